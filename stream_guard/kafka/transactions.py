@@ -17,6 +17,7 @@ from stream_guard.kafka.codec import Codec
 from stream_guard.kafka.outlet import Outlet
 from stream_guard.kafka.refusals import Refusals, refusal_in
 from stream_guard.kafka.settings import KafkaSettings
+from stream_guard.kafka.share import next_share
 
 TIMEOUT_MS = 10_000
 """Of a transaction, unless the user sets it: how long a killed process holds up readers and its successor."""
@@ -114,7 +115,7 @@ class Transactions:
 
     @property
     def capacity(self) -> int:
-        """How many inputs one transaction can take, and stay well inside its time-out."""
+        """How many inputs one transaction can take, and stay inside its time-out."""
         return ceil(self._share * (_MAX_RECORDS_ALONE if self._refusals.alone else _MAX_RECORDS))
 
     def start(self) -> None:
@@ -159,16 +160,19 @@ class Transactions:
         if self._refusals.foretold and (doubt := self._doubt_settings()):
             self.abort(source)
             return doubt
+        committed = False
         try:
             if self._id:
                 self._commit_transaction(source)
             else:
                 self._commit_plainly(source)
+            committed = not self._errors
         except KafkaException as error:
             self._errors.append(error.args[0])
         finally:
-            self._adapt_capacity()
-        if not self._errors:
+            # Over a slow link, a batch that outlasts its time-out would do so in every attempt.
+            self._share = next_share(self._share, self._time_used, committed)
+        if committed:
             self._open = False
             was_alone = self._refusals.alone
             self._refusals.age()
@@ -252,13 +256,10 @@ class Transactions:
                 raise self._hopeless(failure.args[0]) from None
             raise
 
-    def _adapt_capacity(self) -> None:
-        """Over a slow link, a batch that outlasts its time-out would do so in every attempt."""
-        used = (monotonic() - self._began) * 1000 / self._timeout_ms
-        if used > 1 / 2:
-            self._share = max(self._share / 4, 1 / _MAX_RECORDS)
-        elif used < 1 / 4 and not self._errors:
-            self._share = min(self._share * 2, 1.0)
+    @property
+    def _time_used(self) -> float:
+        """As a part of the time-out."""
+        return (monotonic() - self._began) * 1000 / self._timeout_ms
 
     def _first_failure(self) -> list[KafkaError]:
         """In a failed transaction, most calls say only that it has failed. This one repeats the cause."""
@@ -322,7 +323,7 @@ class Transactions:
             fix = fix.format(topics=", ".join(self._topics), id=self._id)
             return KafkaUnavailable(f"Kafka refuses to write: {cause}; {fix}")
         # Kafka also fences a producer whose transaction has outlasted its time-out.
-        overdue = monotonic() - self._began > self._timeout_ms / 1000
+        overdue = self._time_used > 1
         return ProducerLost(cause, replaced=error.code() in _FENCED and not overdue and not self._excuse())
 
     def _excuse(self) -> bool:
