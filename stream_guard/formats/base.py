@@ -1,7 +1,7 @@
 """What every wire format provides."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checka
 from stream_guard.contract import DroppedFields, UnknownFields
 from stream_guard.errors import ContractError
 from stream_guard.formats.change import Change, Risk
+from stream_guard.formats.demand import Demand
 from stream_guard.framing import Framing
 from stream_guard.shape import FieldPath, Selection, Shape
 from stream_guard.verdict import MAX_BYTES, Fault
@@ -205,6 +206,16 @@ class Resolver(Protocol):
         The draft stays as it is. If this writer is a renamed one, the draft was opened under the original,
         and its values have been moved to their new names.
         """
+
+
+@runtime_checkable
+class Screening(Resolver, Protocol):
+    """A resolver that can test values as it reads them."""
+
+    def screen(
+        self, demand: Demand, selection: "Selection | None"
+    ) -> Callable[[bytes, int], Reading | Fault | None]:
+        """Like `run` with this selection, but it gives None for a valid record that may miss the demand."""
 
 
 class Format(Protocol):

@@ -3,8 +3,9 @@ cimport cython
 
 @cython.final
 cdef class Judged:
-    cdef readonly object verdict, value, headers, record
+    cdef readonly object verdict, value, headers
     cdef readonly tuple views
+    cdef object decoded, decode, data, start
 
 
 cdef Judged judged(verdict, value, headers)
@@ -12,7 +13,7 @@ cdef Judged judged(verdict, value, headers)
 
 @cython.final
 cdef class Route:
-    cdef object wire, schema_id, target, view_targets, repairs, resolver, run, check
+    cdef object wire, schema_id, target, view_targets, repairs, resolver, run, check, screen, check_rest
     cdef object accepted, converted, finish, explain, hide, event, pick, redact
     cdef list view_runs, repaired_view_runs, view_finishes, view_redactors
     cdef dict verdicts

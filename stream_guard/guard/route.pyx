@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from stream_guard import framing
 from stream_guard import verdict as verdicts
+from stream_guard.formats.base import Screening
 from stream_guard.framing import lookalikes
 from stream_guard.rules.repairs import Repairer
 
@@ -51,6 +52,11 @@ cdef class Judged:
     def __init__(self, verdict, value=None, headers=None, tuple views=()):
         self.verdict, self.value, self.headers, self.views = verdict, value, headers, views
 
+    @property
+    def record(self):
+        """A screened message is decoded only if someone asks."""
+        return self.decoded if self.decode is None else self.decode(self.data, self.start)[1]
+
     def whole(self):
         """A verdict of this message's own, with its bytes and fields."""
         shared, views = self.verdict, tuple([view.whole() for view in self.views]) if self.views else ()
@@ -86,6 +92,9 @@ cdef class Route:
             self.repairs_only_faults = repairs.only_mend_faults
         self.resolver = Repairer(repairs, options) if repairs else wire.resolve(writer, target.reader, options)
         self.run = self.resolver.run
+        if checks and checks.screen and hide is None and isinstance(self.resolver, Screening):
+            demand, selection, self.check_rest = checks.screen
+            self.screen = self.resolver.screen(demand, selection)
         self.view_runs = self.runs_of_views(writer)
         self.re_encodes, self.has_writer = options.prefix is not None, writer is not None
         self.accepted, self.converted = Verdict(ACCEPTED, None, schema_id), Verdict(CONVERTED, None, schema_id)
@@ -104,10 +113,12 @@ cdef class Route:
             if type(route) is Fault:
                 return self.reject(route)
             return (<Route?>route).judge(message, data, start, headers, timestamp, key)
-        if self.repairs is None:
-            reading = self.run(data, start)
-        else:
+        reading = None if self.screen is None else self.screen(data, start)
+        cdef bint screened = reading is not None
+        if self.repairs is not None:
             reading, repaired = self.repair(data, start)
+        elif not screened:
+            reading = self.run(data, start)
         if type(reading) is Fault:
             # The test spares most rejections a Python call. `in` would raise and drop a TypeError inside.
             if self.explain is not None and (
@@ -121,7 +132,8 @@ cdef class Route:
             return self.reject(Fault(verdicts.Reason.TYPE_MISMATCH, "$", detail))
         if self.hide is not None:
             self.hide(record)
-        if self.check is not None and (found := self.check(record, event_type, timestamp, key, headers)):
+        check = self.check_rest if screened else self.check
+        if check is not None and (found := check(record, event_type, timestamp, key, headers)):
             if type(found) is Fault:
                 return self.reject(found)
             warnings += found
@@ -133,7 +145,10 @@ cdef class Route:
             self.re_encoded(message, written, headers, self.finish) if self.re_encodes
             else judged(self.accepted, message, headers)
         )
-        result.record = record
+        if screened:
+            result.decode, result.data, result.start = self.run, data, start
+        else:
+            result.decoded = record
         if self.view_runs:
             result.views = self.judge_views(message, data, start, headers, value if repaired else None)
             for view in result.views:

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import reduce
+from operator import and_
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from stream_guard.contract import Contract, Rule
 from stream_guard.errors import ContractError
+from stream_guard.formats.demand import Demand
 from stream_guard.rules.check_runner import CheckRunner
 from stream_guard.rules.event_time import Lateness
 from stream_guard.rules.event_types import narrow
@@ -22,6 +25,14 @@ _Check: TypeAlias = tuple[Callable[..., Any], Fault, bool, frozenset[str]]
 """The test, its fault, whether that rejects, and its event types. A named tuple is slower to unpack."""
 
 
+class Screen(NamedTuple):
+    """The rules that a format can test as it reads, and what is left to check of a record that meets them."""
+
+    demand: Demand
+    selection: "Selection | None" = None
+    run: Callable[..., Any] | None = None
+
+
 class Checks:
     """A contract's rules and lateness limit, compiled for its reader."""
 
@@ -35,15 +46,30 @@ class Checks:
         }
         """Which of `key`, `headers` and `received_at` a rule reads, for those that read any."""
         lateness = Lateness(contract.event_time, reader) if contract.event_time else None
-        selections = [expression.selection for _, expression in compiled]
-        self.selection: Selection = merge(*selections, lateness.selection if lateness else {})
-        cannot_evaluate: type[Exception] = Exception
-        if compiled:
-            from stream_guard.rules.cel import EvaluationError
+        self.selection, self.run = _together(compiled, lateness)
+        self.screen: Screen | None = None
+        demands = [expression.demand for _, expression in compiled if expression.demand]
+        # Among several event types, one name can stand for fields of different types.
+        if demands and not reader.branches:
+            rest = [(check, expression) for check, expression in compiled if not expression.demand]
+            left = _together(rest, lateness) if rest or lateness else (None, None)
+            self.screen = Screen(reduce(and_, demands), *left)
 
-            cannot_evaluate = EvaluationError
-        rules = [check for check, _ in compiled]
-        self.run = CheckRunner(rules, lateness, bool(self.surroundings), cannot_evaluate, _without_value).run
+
+def _together(
+    compiled: list[tuple[_Check, "Expression"]], lateness: Lateness | None
+) -> tuple[Selection, Callable[..., Any]]:
+    """The fields that these checks read, and what runs them on a record."""
+    selections = [expression.selection for _, expression in compiled]
+    cannot_evaluate: type[Exception] = Exception
+    if compiled:
+        from stream_guard.rules.cel import EvaluationError
+
+        cannot_evaluate = EvaluationError
+    look_around = any(expression.surroundings for _, expression in compiled)
+    rules = [check for check, _ in compiled]
+    runner = CheckRunner(rules, lateness, look_around, cannot_evaluate, _without_value)
+    return merge(*selections, lateness.selection if lateness else {}), runner.run
 
 
 def _compile(rule: Rule, reader: Shape, key: Shape, cdc: str | None) -> tuple[_Check, "Expression"]:

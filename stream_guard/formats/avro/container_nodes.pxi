@@ -50,6 +50,7 @@ cdef class Collection(Wrapper):
             if sized and walk.fault is None and walk.source.at - block != size:
                 walk.fail(problems.BAD_BLOCK_SIZE)
         walk.leave()
+        walk.last_count = total
         if total != first_count and walk.out.on:  # Several blocks are written as one.
             end = walk.out.size
             put_varint(&walk.out, total)

@@ -124,9 +124,42 @@ class Edit(Wrapper):
         replaced: Node,
     ) -> None: ...
 
+class Tested(Wrapper):
+    """Doubts every value. Its subclasses doubt those that miss a demand."""
+
+    def __init__(self, inner: Node) -> None: ...
+
+class Bounded(Tested):
+    """`least` and `most` are whole, and bound an integer's value or else the size."""
+
+    def __init__(
+        self,
+        inner: Node,
+        least: float,
+        most: float,
+        among: frozenset[int | str | bytes] | None = None,
+        excluded: frozenset[int | str | bytes] | None = None,
+    ) -> None: ...
+
+class TestedInteger(Bounded):
+    """Or an enum's written index."""
+
+class TestedBytes(Bounded): ...
+
+class TestedText(TestedBytes):
+    """Its size is in characters. What it lists is in UTF-8."""
+
+class TestedArray(Bounded): ...
+
+class TestedReal(Tested):
+    def __init__(self, inner: Node, least: float, most: float) -> None: ...
+
 class Program:
     def __init__(self, root: Node, prefix: bytes | None = None, keep: bool = False) -> None: ...
-    def run(self, data: bytes, start: int, draft: Any = None, /) -> Reading | Fault: ...
+    def run(self, data: bytes, start: int, draft: Any = None, /) -> Reading | Fault:
+        """A plan with `Tested` nodes gives None for a valid message that one of them doubts."""
+
+    def doubts(self, data: bytes, /) -> bool: ...
     def scan(self, data: bytes, start: int, /) -> tuple[Any, int, Fault | None]:
         """Read one datum: as much of its value as there is, where the reading ended, and what stopped it."""
 

@@ -53,6 +53,7 @@ cdef tuple nodes(candidates):
 include "scalar_nodes.pxi"
 include "container_nodes.pxi"
 include "resolution_nodes.pxi"
+include "demand_nodes.pxi"
 
 
 @cython.final
@@ -81,6 +82,8 @@ cdef class Program:
             return walk.fault
         if walk.source.at != walk.source.end:
             return problems.TRAILING_BYTES
+        if walk.doubted:
+            return None
         if not walk.builds():
             return self.judge(data, start, draft, False)
         return (
@@ -89,6 +92,12 @@ cdef class Program:
             walk.event_type,
             () if walk.warnings is None else tuple(walk.warnings.values()),
         )
+
+    def doubts(self, bytes data not None, /):
+        cdef Walk walk = Walk.__new__(Walk)
+        walk.source = input_of(data, 0)
+        self.root.read(walk)
+        return walk.doubted or walk.fault is not None
 
     def scan(self, bytes data not None, Py_ssize_t start, /):
         cdef Walk walk = Walk.__new__(Walk)

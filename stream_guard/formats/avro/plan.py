@@ -9,6 +9,7 @@ from typing import NamedTuple
 from stream_guard.contract import DroppedFields, UnknownFields
 from stream_guard.formats.avro import interpreter as nodes
 from stream_guard.formats.avro import problems
+from stream_guard.formats.avro.demands import tested
 from stream_guard.formats.avro.edits import Editable, find_edit
 from stream_guard.formats.avro.interpreter import Length, Node
 from stream_guard.formats.avro.logical import Logical, decimal_check, maker
@@ -16,6 +17,7 @@ from stream_guard.formats.avro.matching import match_fields, match_type
 from stream_guard.formats.avro.model import PRIMITIVES, Field, Type
 from stream_guard.formats.avro.problems import Member, Problem
 from stream_guard.formats.avro.shapes import Taggers
+from stream_guard.formats.demand import Demand
 from stream_guard.shape import EACH, Selection
 from stream_guard.verdict import Reason
 
@@ -33,6 +35,7 @@ class Focus(NamedTuple):
     """Set where the field's units disagree. Null and an empty collection have no unit, and pass."""
     judged: bool = True
     """False to hold the value to its writer's encoding alone."""
+    demand: Demand | None = None
 
 
 _SKIM = Focus(judged=False)
@@ -107,6 +110,8 @@ class Planner:
                 node = _scalar(
                     written.kind, written.size, taker.kind, taker.logical, keep, focus.judged, bare
                 )
+        if focus.demand:
+            node = tested(node, written, taker, focus.demand)
         return nodes.Branch(node, reader.inner.index(taker)) if reader.kind == "union" else node
 
     def _refuse(self, written: Node, problem: Problem) -> Node:
@@ -122,13 +127,14 @@ class Planner:
 
     def _items(self, written: Type, reader: Type, focus: Focus) -> Node:
         editable = focus.editable and focus.editable.under(EACH)
-        node = self._resolve(written.item, reader.item, focus._replace(editable=editable))
+        demand = focus.demand and focus.demand.item
+        node = self._resolve(written.item, reader.item, focus._replace(editable=editable, demand=demand))
         if editable and editable.here:
             return self._edit(node, written.item, reader.item, _NOTHING, focus.selection)
         return node
 
     def _record(self, written: Type, reader: Type, focus: Focus) -> Node:
-        key = (written, reader, id(focus.selection), focus.editable, focus.judged)
+        key = (written, reader, id(focus.selection), focus.editable, focus.judged, focus.demand)
         if key not in self._records:
             self._records[key] = nodes.Record(focus.selection is not None)
             self._unfilled.append((self._records[key], written, reader, focus))
@@ -150,8 +156,9 @@ class Planner:
             member = Member(named.name, written.name if written else None)
             selection = _narrow(focus.selection, wanted)
             editable = focus.editable and focus.editable.under(member.written, member.name)
+            demand = focus.demand.fields.get(wanted.name) if focus.demand and wanted else None
             node = self._field(
-                written, wanted, Focus(selection, editable, _clash(written, wanted), focus.judged)
+                written, wanted, Focus(selection, editable, _clash(written, wanted), focus.judged, demand)
             )
             if editable and editable.here:
                 removed = self._absent(wanted, selection) if wanted else _NOTHING
@@ -168,6 +175,8 @@ class Planner:
         if written is None:
             assert wanted
             absent = self._absent(wanted, focus.selection)
+            if focus.demand and wanted.default is not None and _default_misses(wanted, focus.demand):
+                absent = nodes.Tested(absent)
             if wanted.default is None or self._dropped_fields == "default":
                 return absent
             if self._dropped_fields == "reject":
@@ -200,6 +209,12 @@ class Planner:
         skipped = nodes.Drop(self._resolve(written, written, _SKIM)) if written else _NOTHING
         replaced = self._resolve(reader, reader, Focus(selection)) if reader else _NOTHING
         return nodes.Edit(node, partial(find_edit, reader), skipped, removed, replaced)
+
+
+def _default_misses(field: Field, demand: Demand) -> bool:
+    assert field.default is not None
+    plan = Planner().plan(field.type, field.type, Focus(judged=False, demand=demand))
+    return nodes.Program(plan).doubts(field.default)
 
 
 def _mismatch(written: Type, reader: Type) -> Problem:

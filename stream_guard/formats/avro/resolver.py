@@ -1,5 +1,6 @@
 """Judges the messages of one Avro writer for one reader."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from stream_guard.formats.avro.edits import Editable
@@ -7,7 +8,9 @@ from stream_guard.formats.avro.interpreter import Program
 from stream_guard.formats.avro.plan import Focus, Planner
 from stream_guard.formats.avro.schema import AvroSchema
 from stream_guard.formats.base import Draft, Options, Reading
+from stream_guard.formats.demand import Demand
 from stream_guard.framing import Framing
+from stream_guard.shape import Selection
 from stream_guard.verdict import Fault
 
 
@@ -24,6 +27,11 @@ class AvroResolver:
         self._options = options
         # The compiled method itself, so that no Python frame is built for a record.
         self.run = self._program(self._planner(), Focus(options.selection), options.prefix).run
+
+    def screen(
+        self, demand: Demand, selection: "Selection | None"
+    ) -> Callable[[bytes, int], Reading | Fault | None]:
+        return self._program(self._planner(), Focus(selection, demand=demand), self._options.prefix).run
 
     def open(self, data: bytes, start: int, /) -> Draft | Fault:
         reading = self._opener.run(data, start)

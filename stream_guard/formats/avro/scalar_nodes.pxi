@@ -19,6 +19,10 @@ cdef class Boolean(Node):
         return data[0] == 1
 
 
+cdef inline double unpack_real(const uint8_t* data, Py_ssize_t width) except? -1:
+    return PyFloat_Unpack4(<char*>data, 1) if width == 4 else PyFloat_Unpack8(<char*>data, 1)
+
+
 cdef int put_real(Output* out, double value, int width) except -1:
     cdef char packed[8]
     if width == 4:
@@ -73,11 +77,8 @@ cdef class Real(Node):
         if self.width == self.reader_width:
             put(&walk.out, data, self.width)  # As bytes, so that a NaN keeps its payload.
         else:
-            put_real(&walk.out, self.unpack(data), self.reader_width)
-        return self.unpack(data) if self.keep else None
-
-    cdef inline double unpack(self, const uint8_t* data) except? -1:
-        return PyFloat_Unpack4(<char*>data, 1) if self.width == 4 else PyFloat_Unpack8(<char*>data, 1)
+            put_real(&walk.out, unpack_real(data, self.width), self.reader_width)
+        return unpack_real(data, self.width) if self.keep else None
 
 
 cpdef enum Length:

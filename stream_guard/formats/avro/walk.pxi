@@ -29,6 +29,8 @@ cdef class Walk:
     cdef Step* step
     cdef int depth
     cdef int64_t items, added
+    cdef int64_t last_count  # The items of the collection that ended last.
+    cdef bint doubted
     cdef bint on_trust  # Not yet known to pass, and so not worth building many values for.
     cdef object fault, event_type, draft
     cdef dict warnings

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stream_guard.errors import ContractError
+from stream_guard.formats.demand import Demand
 from stream_guard.rules.cel import access, aggregates, calls, equality, logic, values
+from stream_guard.rules.cel.demands import demand_of
 from stream_guard.rules.cel.program import Code, Program
 from stream_guard.rules.cel.scope import Scope, constants
 from stream_guard.rules.cel.syntax import Call, Literal, Name, Node, Select, parse
@@ -32,6 +34,8 @@ class Expression:
     """The top-level fields that it tests with `has` or compares with null."""
     surroundings: frozenset[str]
     """The variables besides `record` that it reads."""
+    demand: Demand | None
+    """It is true of any record that meets this."""
 
 
 def compile_expression(
@@ -40,7 +44,8 @@ def compile_expression(
     """Raises ContractError."""
     program = Program(surroundings or {})
     scope = Scope(program, _translate, {"record": Code("record", record, "record", path=(), level=0)})
-    code = scope.value(parse(text) if isinstance(text, str) else text)
+    tree = parse(text) if isinstance(text, str) else text
+    code = scope.value(tree)
     source = program.call(values.detach, code.source) if code.types & COLLECTIONS else code.source
     return Expression(
         program.finish(source),
@@ -48,6 +53,7 @@ def compile_expression(
         program.selection,
         frozenset(program.presence_tested),
         frozenset(program.surroundings_read),
+        None if program.budgeted else demand_of(tree, record),
     )
 
 

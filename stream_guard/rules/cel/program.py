@@ -50,7 +50,8 @@ class Program:
         self._globals: dict[str, Any] = {"EvaluationError": EvaluationError, "OverBudget": OverBudget}
         self._lines: list[str] = []
         self._numbers = count()
-        self._budgeted = False
+        self.budgeted = False
+        """Whether it counts its steps, and so can run out of them."""
 
     def variable(self) -> str:
         return f"v{next(self._numbers)}"
@@ -71,7 +72,7 @@ class Program:
         return Code(self.bind(value), shape, text, value)
 
     def charge(self, method: Callable[..., Any], *arguments: str) -> str:
-        self._budgeted = True
+        self.budgeted = True
         return self.call(method, "budget", *arguments)
 
     def needs(self, path: FieldPath, part: Selection) -> None:
@@ -88,7 +89,7 @@ class Program:
 
     def finish(self, source: str) -> Callable[..., Any]:
         body = ["budget = None", f"return {source}"]
-        if self._budgeted:
+        if self.budgeted:
             message = f"its macros repeat more than the limit of {MAX_STEPS:,} steps"
             body = [
                 f"budget = {self.call(Budget)}",
