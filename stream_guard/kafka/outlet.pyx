@@ -8,6 +8,7 @@ client this makes the same call to the same library, and leaves all that is unus
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from stream_guard.kafka.native cimport client_of, function
 
@@ -21,6 +22,10 @@ from stream_guard.kafka.refusals import Record, refusal_in
 cdef enum:
     END = 0, TOPIC = 1, PARTITION = 3, VALUE = 4, KEY = 5, FLAGS = 7, TIMESTAMP = 8, HEADERS = 10
     COPY = 2
+
+# At least what Kafka's framing adds, for records that fit into a batch.
+cdef enum:
+    BATCH_FRAMING = 100, RECORD_FRAMING = 24, HEADER_FRAMING = 6
 
 ctypedef int (*Produce)(void* client, ...) noexcept
 ctypedef void* (*NewHeaders)(size_t count) noexcept
@@ -70,6 +75,12 @@ cdef class Outlet:
     def begin(self):
         self.errors.clear()
         self.usual_size, self.earliest, self.latest, self.needs_key = self.refusals.begin()
+        self.batch_bytes = self.refusals.batch_bytes
+        self.emptied()
+
+    def emptied(self):
+        self.full = False
+        memset(self.waiting, 0, sizeof(self.waiting))
 
     cpdef send(self, str topic, int partition, key, value, headers, long long timestamp, tag):
         """A refusal that cannot be foretold aborts the batch, and is known in a later attempt."""
@@ -87,6 +98,10 @@ cdef class Outlet:
                 return refusal
             if self.refusals.travels_alone(size):
                 report = partial(_report_alone, self.errors, self.refusals, tag)
+        cdef Py_ssize_t framed = size + RECORD_FRAMING + HEADER_FRAMING * len(headers)
+        cdef Py_ssize_t* gauge = &self.waiting[(<size_t>hash(topic) + partition) % GAUGES]
+        gauge[0] += framed
+        self.full |= gauge[0] + framed + BATCH_FRAMING > self.batch_bytes  # With another like it.
         if report is None and self.client and self.enqueue(topic, partition, key, value, headers, timestamp):
             return None
         try:

@@ -61,7 +61,8 @@ PRODUCER_DEFAULTS = {
     "enable.idempotence": True,
     "acks": "all",
     "compression.type": "lz4",
-    "linger.ms": 10,
+    # Longer than a transaction takes to fill, so that only a flush sends a batch: see `make_room`.
+    "linger.ms": 200,
     "retry.backoff.ms": 10,
     # The client counts uncompressed bytes and a topic compressed ones, so the topic must be the judge.
     "message.max.bytes": 64 * 2**20,

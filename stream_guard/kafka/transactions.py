@@ -152,6 +152,25 @@ class Transactions:
             except KafkaException as error:
                 raise self._hopeless(error.args[0]) from None
 
+    @property
+    def full(self) -> bool:
+        return self.outlet.full
+
+    def make_room(self) -> bool:
+        """Wait until all that was sent is written. Returns whether the batch may go on.
+
+        The client keeps a core busy for as long as a partition's next records are due while its last are
+        unanswered. So whoever sends much calls this whenever it is `full`.
+        """
+        until = self._began + min(self._timeout_ms, TIMEOUT_MS) / 1000 / 4
+        try:
+            unsent = self._live.flush(max(until - monotonic(), 0))
+        except KafkaException as error:
+            self._errors.append(error.args[0])
+            return False
+        self.outlet.emptied()
+        return not (unsent or self._errors)
+
     def commit(self, source: Input | None = None) -> Aborted | None:
         """Commit the batch with the source's offsets; or abort it, and rewind the source.
 

@@ -11,12 +11,16 @@ class Bookmark:
     ready = True
     outlet = None
     capacity = 10_000
+    full = False
 
     def start(self) -> None:
         pass
 
     def begin(self) -> None:
         pass
+
+    def make_room(self) -> bool:
+        return True
 
     def commit(self, source: Input) -> Aborted | None:
         try:

@@ -128,11 +128,11 @@ class Session:
     def _transact(self, intake: Intake) -> Steps[bool]:
         """One transaction. Returns whether more records are likely to be waiting."""
         lane, transactions, tally = self._lane, self._transactions, Tally()
-        # 1. Judge and write. Nothing here waits, so no rebalance can come between this and the commit.
+        # 1. Judge and write. Nothing here polls, so no rebalance can come between this and the commit.
         writing = intake.unwritten > 0
         if writing:
             transactions.begin()
-            self._fill(intake, tally)
+            yield from self._fill(intake, tally)
         # 2. Work out the offsets. Even without records they move, past markers and expired records.
         intake.seal()
         self.behind = intake.unwritten > 0
@@ -156,14 +156,20 @@ class Session:
             lane.committed(tally, monotonic() - began)
         return intake.unwritten > 0 or lane.appetite.sated
 
-    def _fill(self, intake: Intake, tally: Tally) -> None:
+    def _fill(self, intake: Intake, tally: Tally) -> Steps[None]:
         """For a bounded time, so that slow records neither hold up others nor outlast the transaction."""
-        lane, capacity = self._lane, self._transactions.capacity
-        deadline = monotonic() + INTERVAL / lane.shared.busy
+        lane, transactions = self._lane, self._transactions
+        capacity, deadline = transactions.capacity, monotonic() + INTERVAL / lane.shared.busy
         order = lane.releases.holds if lane.releases else None
-        dispatcher = Dispatcher(lane.layout.destinations, self._transactions.outlet, order=order)
+        dispatcher = Dispatcher(lane.layout.destinations, transactions.outlet, order=order)
         judge, raw_id = self._guard.judge, lane.layout.raw_id
         while messages := intake.peek(min(_SLICE, lane.appetite.records, capacity - tally.records)):
+            if transactions.full:
+                began = monotonic()
+                if not (yield from self._call(transactions.make_room)):
+                    return
+                deadline += monotonic() - began
+                continue
             verdicts: list[Verdict] = []
             try:
                 dispatcher.forward(

@@ -108,7 +108,7 @@ cdef class Dispatcher:
     def forward(self, messages, list verdicts, Judge judge not None, topic_id, existed_by, double seconds=INFINITY):
         """Judge and write raw messages, appending each one's verdict as changed by any topic's refusal.
 
-        Stops early once `seconds` have passed.
+        Stops early once `seconds` have passed, or the outlet is full.
         Raises SchemaPending, RegistryUnavailable or what `order` does, having written nothing for that message.
         `existed_by` gives the time at which a partition's offset was first known to exist.
         """
@@ -140,7 +140,7 @@ cdef class Dispatcher:
             else:
                 raw.origin = ending_in(place, raw.offset)
                 verdicts.append(self.dispatch(raw, judged))
-            if steady_clock() >= deadline:
+            if steady_clock() >= deadline or (type(self.sink) is Outlet and (<Outlet>self.sink).full):
                 return
 
     def redeliver(self, Original original not None, Judged judged not None, consumer):

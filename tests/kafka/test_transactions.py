@@ -1,3 +1,4 @@
+import json
 from threading import Event
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -6,8 +7,10 @@ import pytest
 from confluent_kafka import Producer, TopicPartition
 
 from stream_guard.kafka import settings as settings_module
+from stream_guard.kafka.cluster import Cluster
 from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.kafka.transactions import ProducerLost, Transactions
+from tests.support.kafka import eventually
 
 
 def writer(kafka, topic, *properties):
@@ -51,3 +54,41 @@ def test_offsets_that_never_come_back_abort_and_rewind(kafka, monkeypatch):
     write(again := writer(kafka, topic), topic, b"again")
     assert again.commit() is None
     assert [message.value() for message in kafka.read(topic)] == [b"again"]
+
+
+@pytest.mark.parametrize(("size", "headers"), [(10, 0), (240, 1), (240, 12), (50_000, 1)])
+def test_a_full_outlet_holds_one_batch_and_most_of_it(kafka, monkeypatch, size, headers):
+    reports, limit = [], 300_000
+    watching = {"statistics.interval.ms": 50, "stats_cb": lambda text: reports.append(json.loads(text))}
+    monkeypatch.setattr(settings_module, "PRODUCER_DEFAULTS", settings_module.PRODUCER_DEFAULTS | watching)
+    topic = kafka.create(kafka.prefix, config={"max.message.bytes": str(2 * limit)})
+    settings = KafkaSettings.load(kafka.address, None, ["linger.ms=5000", "transaction.timeout.ms=60000"])
+    transactions, sent = Transactions(settings, kafka.prefix, [topic], Cluster(settings)), 0
+    transactions.start()
+    transactions.begin()
+    for _ in range(3):
+        while not transactions.full:
+            transactions.outlet.send(topic, 0, b"key", bytes(size), [("name", b"value")] * headers, 0, None)
+            sent += 1
+        eventually(lambda: transactions.make_room() or not len(transactions._live))
+    assert transactions.commit() is None
+
+    def total(figure, of):
+        transactions._live.poll(0.05)
+        return sum(each["topics"][topic][of][figure] for each in reports if topic in each["topics"])
+
+    eventually(lambda: total("sum", "batchcnt") == sent)
+    assert total("cnt", "batchcnt") == 3
+    assert sent * (size + 30 + 16 * headers) > 3 * limit * 3 / 4
+    assert len(kafka.read(topic)) == sent
+
+
+def test_a_refusal_while_making_room_aborts_what_follows_too(kafka):
+    topic = kafka.create(kafka.prefix, config={"max.message.bytes": "1024"})
+    transactions = writer(kafka, topic, "compression.type=none")
+    write(transactions, topic, bytes(5000))
+    transactions.make_room()
+    transactions.outlet.send(topic, 0, None, b"later", [], 0, None)
+    assert not transactions.make_room()
+    assert transactions.commit().refused
+    assert kafka.read(topic) == []

@@ -41,6 +41,7 @@ void rd_kafka_message_destroy(Message *);
 void *rd_kafka_headers_new(size_t);
 int rd_kafka_header_add(void *, const char *, ssize_t, const void *, ssize_t);
 int rd_kafka_producev(void *, ...);
+int rd_kafka_flush(void *, int);
 void *rd_kafka_consumer_group_metadata(void *);
 void rd_kafka_consumer_group_metadata_destroy(void *);
 void *rd_kafka_init_transactions(void *, int);
@@ -49,6 +50,9 @@ void *rd_kafka_send_offsets_to_transaction(void *, void *, void *, int);
 void *rd_kafka_commit_transaction(void *, int);
 
 enum { BATCH = 1000, MOST_KEPT = 20000, TRANSACTION_MS = 100, PATIENCE_MS = 60000 };
+enum { GAUGES = 64, BATCH_BYTES = 1000000, ADDED_BYTES = 100 };
+
+static size_t waiting[GAUGES];
 
 static void require(int succeeded, const char *what) {
   if (!succeeded) {
@@ -78,10 +82,19 @@ static void *connect_as(int kind, const char *prefix, char **arguments) {
   return client;
 }
 
+static void flush(void *producer) {
+  require(!rd_kafka_flush(producer, PATIENCE_MS), "flush");
+  memset(waiting, 0, sizeof waiting);
+}
+
 static void copy(Message *message, const char *raw, void *producer, void *clean) {
   char origin[300];
   void *headers;
   require(!message->error, "consume");
+  /* The client keeps a core busy while a partition's next batch waits for the answer to its last. */
+  size_t *gauge = &waiting[message->partition % GAUGES], bytes = message->value_size + ADDED_BYTES;
+  if (*gauge + bytes > BATCH_BYTES) flush(producer);
+  *gauge += bytes;
   if (rd_kafka_message_detach_headers(message, &headers)) headers = rd_kafka_headers_new(1);
   int size = snprintf(origin, sizeof origin, "%s/%d/%" PRId64, raw, message->partition, message->offset);
   rd_kafka_header_add(headers, "stream-guard.origin", -1, origin, size);
@@ -96,6 +109,7 @@ static void commit(void *consumer, void *producer) {
   require(!rd_kafka_assignment(consumer, &positions) && !rd_kafka_position(consumer, positions), "position");
   require(!rd_kafka_send_offsets_to_transaction(producer, positions, group, PATIENCE_MS), "send offsets");
   require(!rd_kafka_commit_transaction(producer, PATIENCE_MS), "commit");
+  memset(waiting, 0, sizeof waiting);
   rd_kafka_topic_partition_list_destroy(positions);
   rd_kafka_consumer_group_metadata_destroy(group);
 }
