@@ -11,11 +11,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner, ScannerError
 
 from stream_guard.errors import ContractError
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_FILE_BYTES = 1024 * 1024
+_MAX_BRACKETS = 250
 _MAX_PROBLEMS = 10
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 
@@ -26,6 +28,16 @@ class _Constructor(RoundTripConstructor):
         if isinstance(node.value, str):
             node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return super().construct_scalar(node)
+
+
+class _Shallow(Scanner):
+    """The scanner looks at every open bracket for each token, so a thousand of them take it many seconds."""
+
+    def fetch_flow_collection_start(self, *arguments: Any, **named: Any) -> None:
+        if self.flow_level >= _MAX_BRACKETS:
+            problem = f"brackets are nested more than the limit of {_MAX_BRACKETS} deep"
+            raise ScannerError(problem=problem, problem_mark=self.reader.get_mark())
+        super().fetch_flow_collection_start(*arguments, **named)
 
 
 def load_yaml(file: Path, model: type[Model]) -> Model:
@@ -56,6 +68,7 @@ def _read(file: Path) -> bytes:
 
 def parse_yaml(content: bytes, file: str, yaml: YAML) -> Any:
     """Raises ContractError."""
+    yaml.Scanner = type("Scanner", (_Shallow, yaml.Scanner or Scanner), {})
     try:
         return yaml.load(content)
     except ReaderError:

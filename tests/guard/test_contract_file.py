@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it(load, saved):
         (MINIMAL.replace("name: orders", "name: my orders"), "line 2: name: a name is up to 100"),
         (MINIMAL + "schemas: [{id: one, file: v1.avsc}]\n", "whole number .* or a UUID"),
         ("", "expected YAML with the keys version, name"),
-        ("[" * 5000, "not valid YAML"),
+        ("[" * 5000, "line 1: not valid YAML: brackets are nested more than the limit of 250 deep"),
         ("#" * 2_000_000, "limit of 1 MiB"),
     ],
     ids=range(22),
