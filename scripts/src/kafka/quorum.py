@@ -40,6 +40,8 @@ group.min.session.timeout.ms=1000
 log.cleaner.dedupe.buffer.size=16777216
 log.cleaner.backoff.ms=1000
 # Or records with an old timestamp would vanish in whichever test runs during a check.
+# Tests date records in 1970, so retention looks once at the start and not again.
+log.initial.task.delay.ms=0
 log.retention.check.interval.ms=86400000
 """
 
