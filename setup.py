@@ -1,9 +1,15 @@
 """Compiles the Cython modules; everything else is declared in pyproject.toml."""
 
+import os
+
 from Cython.Build import cythonize
-from setuptools import setup
+from setuptools import Extension, setup
+
+# Python's own flags ask for debugging information, which makes the build slower and much larger.
+flags = [] if "CFLAGS" in os.environ else ["-g0"]
+modules = Extension("*", ["stream_guard/**/*.pyx"], extra_compile_args=flags)
 
 setup(
-    ext_modules=cythonize("stream_guard/**/*.pyx", build_dir="build/cython", language_level=3),
+    ext_modules=cythonize(modules, build_dir="build/cython", language_level=3),
     options={"build_ext": {"parallel": 4}},
 )

@@ -1,6 +1,8 @@
 # Sourced by the other scripts: moves to the checkout and puts an up-to-date .venv on the PATH.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# The install compiles no library, since most are never imported. The first import must keep its work.
+unset PYTHONDONTWRITEBYTECODE
 
 # install_project EXTRAS: the extras as pip takes them, such as "[dev]"; may be empty.
 install_project() {
@@ -18,7 +20,8 @@ install_project() {
     \( -name '*.px[di]' -o -name '*.pyx' -o ! -path 'stream_guard/*' \) | sort | xargs cat | cksum)"
   if [ "$(cat ".venv/installed$1" 2>/dev/null)" != "$stamp" ]; then
     echo "Installing stream-guard into .venv" >&2
-    .venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".$1" >&2
+    .venv/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt \
+      --editable ".$1" >&2
     # An editable install leaves this to the first import, which a read-only or careful Python never saves.
     .venv/bin/python -m compileall -q stream_guard
     echo "$stamp" >".venv/installed$1"

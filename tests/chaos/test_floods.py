@@ -35,7 +35,11 @@ def series(guard):
     return sum(not line.startswith("#") for line in guard.get("/metrics")[1].splitlines())
 
 
-@pytest.mark.parametrize("flood", [noise, unknown_id, new_names], ids=lambda flood: flood.__name__)
+@pytest.mark.parametrize(
+    "flood",
+    [noise, *(pytest.param(each, marks=pytest.mark.long) for each in (unknown_id, new_names))],
+    ids=lambda flood: flood.__name__,
+)
 def test_a_flood_costs_no_more_as_it_goes_on(kafka, tmp_path, flood):
     topics, random, began = kafka.topics(), Random(1), time.monotonic()
     if flood is new_names:

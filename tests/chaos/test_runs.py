@@ -52,6 +52,7 @@ def test_guards_audit_and_replay_ride_out_elections_on_three_brokers(tmp_path):
     assert stream["audits"] > 1 and stream["records"] > 4000
 
 
+@pytest.mark.long
 def test_a_guard_that_does_not_rewind_is_caught(tmp_path):
     options = "--sabotage no-rewind --kinds refused-key --faults 1 --records 2000 --streams classic"
     status, streams = chaos(tmp_path, options)

@@ -177,7 +177,8 @@ def test_a_line_that_is_no_record_is_named(infer):
 
 def test_several_files_and_standard_input(tmp_path):
     (tmp_path / "a.json").write_text('[\n {"a": 1},\n {"a": 2}\n]')
-    cli("init", "--from-samples", "a.json", "-", input='{"b": 1}\n{"b": 2}\n{oops', cwd=tmp_path, check=True)
+    piped = '{"b": 1}\n{"b": 2}\n{oops'
+    assert cli("init", "--from-samples", "a.json", "-", input=piped, cwd=tmp_path).returncode == 0
     assert list(json.loads((tmp_path / "contracts/a/v1.json").read_text())["properties"]) == ["a", "b"]
 
 

@@ -2,12 +2,12 @@
 
 import io
 import json
-import subprocess
 import sys
 
 import fastavro
 
 from tests.support.broker import ROOT
+from tests.support.forked import run_forked
 
 EXAMPLES = ROOT / "contracts"
 COMMAND = [sys.executable, "-m", "stream_guard"]
@@ -54,6 +54,6 @@ def read_avro(schema, message):
 
 def cli(*arguments, **options):
     """Run `stream-guard` to its end. No command may show a traceback."""
-    result = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    result = run_forked(list(map(str, arguments)), **options)
     assert "Traceback" not in result.stderr, result.stderr
     return result

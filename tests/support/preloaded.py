@@ -1,0 +1,16 @@
+"""What `forked` loads once."""
+
+from importlib import import_module
+
+from celpy.celparser import CELParser
+
+for name in (
+    "stream_guard.cli.main",
+    "confluent_kafka.admin",
+    "httpx2",
+    "rich.console",
+    "rich.table",
+    "structlog",
+):
+    import_module(name)
+CELParser()  # It builds its grammar once a process.
