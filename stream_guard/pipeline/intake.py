@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from math import inf
 from time import monotonic, time
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from stream_guard.pipeline.watermarks import Watermarks
 
 _STARTS_SECONDS = 300.0
 _LOOKUP_SECONDS = 2.0
+_REJOIN_SECONDS = 20.0
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION)
 _DAMAGED = "the client would skip it; find what wrote it, and move the group's offset past it"
 _TOO_OLD = "the brokers lack a feature; if you set group.protocol=consumer, remove it"
@@ -71,6 +73,7 @@ class Intake:
         self.offsets: list[TopicPartition] = []
         self.outcast = True
         """Whether we may be outside the group: we have had no partitions since we started or lost them."""
+        self._expelled_at = inf
         self._appetite = appetite
         self._starts = starts
         self._topic = contract.topics.raw
@@ -105,6 +108,11 @@ class Intake:
     @property
     def paused(self) -> Collection[int]:
         return self._paused
+
+    @property
+    def stranded(self) -> bool:
+        """Whether it was put out of the group long ago. The client should rejoin, but does not always."""
+        return monotonic() - self._expelled_at > _REJOIN_SECONDS
 
     def tenures(self) -> dict[int, Tenure]:
         return {number: Tenure(marks, number in self._read) for number, marks in self.assigned.items()}
@@ -204,6 +212,7 @@ class Intake:
         return behind
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._expelled_at = inf
         if not partitions:
             return
         self.outcast = False
@@ -276,7 +285,7 @@ class Intake:
         return start
 
     def _on_lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self.outcast = True
+        self.outcast, self._expelled_at = True, monotonic()
         self._on_revoke(consumer, partitions)
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
@@ -300,6 +309,8 @@ class Intake:
                 "run once with --skip-lost-offsets"
             )
         code = error.code()
+        if code == KafkaError._MAX_POLL_EXCEEDED:  # A spare replica has no partition to lose.
+            self._expelled_at = monotonic()
         if code == KafkaError._FATAL:  # It gives the code that it stands for only in words.
             code = next((each for each in _HOPELESS if KafkaError(each).str() in error.str()), code)
         if fix := _HOPELESS.get(code):

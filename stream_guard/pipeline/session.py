@@ -77,6 +77,8 @@ class Session:
                     raise Renew("the TLS files have changed")
                 if lane.appetite.outgrown:
                     raise Renew("the records call for fetches of another size")
+                if intake.stranded and not lane.health.ailing:
+                    raise Renew("the consumer has not come back into its group")
                 if now - self._last_failure > _RECOVERED_SECONDS:
                     lane.health.note(Symptom.FAILURES, None)
                 lane.pauses.apply(intake)
@@ -98,7 +100,11 @@ class Session:
         if intake := self.intake:
             self.intake = None
             yield from self._lane.turns.finish(self._transactions.close)
-            yield from self._lane.turns.finish(intake.close)
+            if intake.stranded:
+                # It holds nothing, and a client that is stuck may never finish closing.
+                self._lane.shared.workers.submit(intake.close)
+            else:
+                yield from self._lane.turns.finish(intake.close)
 
     def _find_starts(self) -> Starts:
         shared, contract = self._lane.shared, self._guard.contract

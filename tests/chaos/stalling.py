@@ -1,6 +1,7 @@
 """`python -m tests.chaos.stalling HOW FILE run ...` is a guard that stalls just before its first transaction.
 
 It creates FILE, and goes on once that is deleted. To `freeze` also stops the client's own threads.
+To `strand` also keeps the client from rejoining its group, as librdkafka sometimes fails to.
 """
 
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from stream_guard.cli.main import main
 from stream_guard.kafka.transactions import Transactions
+from stream_guard.pipeline import intake
 
 how, file = sys.argv.pop(1), Path(sys.argv.pop(1))
 begin = Transactions.begin
@@ -26,5 +28,14 @@ def stall_then_begin(self):
     begin(self)
 
 
+def poll_then_give_up(self, poll=intake.Intake.poll):
+    had_partitions = bool(self.assigned)
+    poll(self)
+    if had_partitions and not self.assigned:
+        self.consumer.unsubscribe()
+
+
 Transactions.begin = stall_then_begin
+if how == "strand":
+    intake.Intake.poll, intake._REJOIN_SECONDS = poll_then_give_up, 2
 main()

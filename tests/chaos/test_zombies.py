@@ -42,3 +42,17 @@ def test_a_former_owner_commits_nothing(
             kafka.produce(topics["raw"], mixed(100, 1))
             await_caught_up(zombie, kafka, topics["raw"])
     assert_exactly_once(kafka, topics)
+
+
+def test_a_consumer_that_never_rejoins_is_replaced(special_kafka, tmp_path, monkeypatch):
+    kafka = special_kafka
+    topics, stalled = kafka.topics(), tmp_path / "stalled"
+    kafka.produce(topics["raw"], mixed(100, 1))
+    monkeypatch.setattr(sidecar, "COMMAND", [sys.executable, "-m", "tests.chaos.stalling", "strand", stalled])
+    arguments = (contract(tmp_path, topics), kafka, *PROTOCOLS["consumer"])
+    with Sidecar(*arguments, env={"PYTHONPATH": str(ROOT)}) as guard:
+        guard.until(lambda: "MAXPOLL" in guard.output)
+        stalled.unlink()
+        guard.await_records(100)
+        assert "has not come back into its group" in guard.output
+    assert_exactly_once(kafka, topics)
