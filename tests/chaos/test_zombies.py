@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 
 import pytest
 
@@ -51,7 +52,8 @@ def test_a_consumer_that_never_rejoins_is_replaced(special_kafka, tmp_path, monk
     monkeypatch.setattr(sidecar, "COMMAND", [sys.executable, "-m", "tests.chaos.stalling", "strand", stalled])
     arguments = (contract(tmp_path, topics), kafka, *PROTOCOLS["consumer"])
     with Sidecar(*arguments, env={"PYTHONPATH": str(ROOT)}) as guard:
-        guard.until(lambda: "MAXPOLL" in guard.output)
+        guard.until(stalled.exists)
+        time.sleep(4)  # Past max.poll.interval.ms. The client logs that only at its next poll.
         stalled.unlink()
         guard.await_records(100)
         assert "has not come back into its group" in guard.output
