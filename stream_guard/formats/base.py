@@ -119,6 +119,8 @@ class Options:
     """Every field of a draft that a repair may add, replace or remove between `open` and `close`."""
     drafted: Selection = True
     """The writer's fields that a draft must hold. More do no harm."""
+    unique_keys: bool = False
+    """Open no draft that lacks a value which `close` would write: the earlier of a map key's two entries."""
     renamed: tuple[tuple[str, str], ...] = ()
     """The old and the new path of each field that a repair may rename, such as `items[*].n`, `items[*].qty`.
 

@@ -275,3 +275,18 @@ def test_the_marker_reaches_no_clean_topic_or_view_live_or_replayed(kafka, tmp_p
             messages = kafka.read(topic)
             assert [people.read(each.value())[1][0]["mail"] for each in messages] == [HASH, HASH]
             assert MARKER not in repr([(each.key(), each.value(), each.headers()) for each in messages])
+
+
+def test_an_avro_map_key_written_twice_cannot_hide_a_value(load):
+    person = avro_record("Person", mail=MAYBE)
+    reader = avro_record(tags={"type": "map", "values": "int"}, people={"type": "map", "values": person})
+    guard = load("avro", reader, {"people[*].mail": "nullify"})
+    tags_twice, marked, blank = b"\4\2k\2\2k\4\0", b"\2\x20" + MARKER.encode(), b"\0"
+
+    def check(first_key, second_key):
+        people = b"\4\2" + first_key + marked + b"\2" + second_key + blank + b"\0"
+        return guard.check(confluent(1, tags_twice + people))
+
+    assert read_avro(reader, check(b"a", b"b").value)["people"] == {"a": {"mail": None}, "b": {"mail": None}}
+    fault = check(b"a", b"a").fault
+    assert (fault.reason, fault.path) == ("CONVERSION_FAILED", "$.people")

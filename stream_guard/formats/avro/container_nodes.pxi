@@ -15,11 +15,11 @@ cdef class Union(Node):
 
 @cython.final
 cdef class Collection(Wrapper):
-    cdef bint keyed, keep
+    cdef bint keyed, keep, unique
 
-    def __init__(self, inner, keyed, keep):
+    def __init__(self, inner, keyed, keep, unique):
         Wrapper.__init__(self, inner)
-        self.keyed, self.keep = keyed, keep
+        self.keyed, self.keep, self.unique = keyed, keep, unique
 
     cdef object read(self, Walk walk):
         cdef Step step
@@ -50,6 +50,8 @@ cdef class Collection(Wrapper):
             if sized and walk.fault is None and walk.source.at - block != size:
                 walk.fail(problems.BAD_BLOCK_SIZE)
         walk.leave()
+        if self.unique and walk.fault is None and items is not None and walk.builds() and len(items) < total:
+            walk.fail(problems.KEY_TWICE)
         walk.last_count = total
         if total != first_count and walk.out.on:  # Several blocks are written as one.
             end = walk.out.size

@@ -73,9 +73,9 @@ class Wrapper(Node):
     inner: Node
 
 class Collection(Wrapper):
-    """An array, or if `keyed` a map."""
+    """An array, or if `keyed` a map. If `unique`, a map that is kept may have no key twice."""
 
-    def __init__(self, inner: Node, keyed: bool, keep: bool) -> None: ...
+    def __init__(self, inner: Node, keyed: bool, keep: bool, unique: bool) -> None: ...
 
 class Branch(Wrapper):
     """A branch of the reader's union."""

@@ -50,7 +50,9 @@ class Planner:
         unknown_fields: UnknownFields = "ignore",
         taggers: Taggers | None = None,
         dropped_fields: DroppedFields = "default",
+        unique_keys: bool = False,
     ) -> None:
+        self._unique_keys = unique_keys
         self._dropped_fields = dropped_fields
         self._taggers = taggers or {}
         self.can_refuse = False
@@ -103,7 +105,8 @@ class Planner:
             case "record":
                 node = self._record(written, taker, focus)
             case "array" | "map":
-                node = nodes.Collection(self._items(written, taker, focus), written.kind == "map", keep)
+                items = self._items(written, taker, focus)
+                node = nodes.Collection(items, written.kind == "map", keep, self._unique_keys)
             case "enum":
                 node = self._enum(written, taker)
             case _:

@@ -59,6 +59,7 @@ BAD_BLOCK_SIZE = Problem(Reason.MALFORMED_PAYLOAD, "a block's stated size is not
 
 BAD_UUID = Problem(Reason.INVALID_VALUE, "the text is not a UUID")
 OUTSIDE_THE_DAY = Problem(Reason.INVALID_VALUE, "the time is outside the day")
+KEY_TWICE = Problem(Reason.INVALID_VALUE, "the map has a key twice")
 BAD_DECIMAL = Problem(Reason.INVALID_VALUE, "the bytes are not a decimal")
 
 MISSING = Problem(Reason.MISSING_FIELD, "the writer lacks this field, and the reader has no default for it")

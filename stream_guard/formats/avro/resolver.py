@@ -49,7 +49,8 @@ class AvroResolver:
     @cached_property
     def _opener(self) -> Program:
         focus = Focus(self._options.drafted, judged=False)
-        return self._program(Planner(taggers=self._writer.shapes.taggers), focus, None)
+        planner = Planner(taggers=self._writer.shapes.taggers, unique_keys=self._options.unique_keys)
+        return self._program(planner, focus, None)
 
     @cached_property
     def _closer(self) -> Program:
