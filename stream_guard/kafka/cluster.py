@@ -1,4 +1,4 @@
-"""Looking up and creating topics."""
+"""Looking up topics and consumer groups, and creating topics."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing, suppress
@@ -208,18 +208,51 @@ class Cluster:
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The next offset that a group will read, in the partitions where it has committed one."""
-        partitions = [TopicPartition(topic, number) for number in range(self.require(topic))]
+        found = self.committed_in(group, {topic: self.require(topic)})
+        return {partition: offset for (_, partition), offset in found.items()}
 
-        def ask() -> dict[int, int]:
+    def committed_in(self, group: str, partition_counts: Mapping[str, int]) -> dict[tuple[str, int], int]:
+        """As `committed`, for several topics that exist."""
+        partitions = [
+            TopicPartition(topic, number)
+            for topic, count in partition_counts.items()
+            for number in range(count)
+        ]
+
+        def ask() -> dict[tuple[str, int], int]:
             # Not the admin client: it ends the process with SIGSEGV if the group's coordinator has moved.
             # With read_committed, this one would wait for the group's open transactions.
             with closing(self._settings.consumer(group, {"isolation.level": "read_uncommitted"})) as consumer:
                 found = _fetch_offsets(consumer, partitions, self._timeout)
             if failed := next((each for each in found if each.error), None):
                 raise KafkaException(failed.error)
-            return {each.partition: each.offset for each in found if each.offset >= 0}
+            return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
         return self._ask(ask, f"the offsets of the group {group}")
+
+    def assigned_topics(self) -> dict[str, set[str]]:
+        """For each consumer group that this user may see, those of which its members have partitions now."""
+
+        def topics_of(answer: Any) -> set[str]:
+            try:
+                members = answer.result().members
+            except KafkaException as error:
+                if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:  # Deleted since the listing.
+                    return set()
+                raise
+            assignments = (member.assignment for member in members if member.assignment)
+            return {each.topic for assignment in assignments for each in assignment.topic_partitions}
+
+        def ask() -> dict[str, set[str]]:
+            admin = self.admin
+            listing = admin.list_consumer_groups(request_timeout=self._timeout).result()
+            if listing.errors:
+                raise KafkaException(listing.errors[0])
+            groups = [each.group_id for each in listing.valid]
+            answers = admin.describe_consumer_groups(groups, request_timeout=self._timeout) if groups else {}
+            return {group: topics_of(answer) for group, answer in answers.items()}
+
+        return self._ask(ask, "the consumer groups")
 
     def settled_groups(self, groups: Collection[str]) -> set[str]:
         """Those that have members and are not rebalancing, or whose state the brokers will never tell."""

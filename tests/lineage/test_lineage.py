@@ -1,5 +1,8 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
@@ -7,8 +10,10 @@ from typer.testing import CliRunner
 
 from stream_guard.cli.main import build_app
 from stream_guard.errors import UsageError
+from stream_guard.kafka.cluster import Cluster
+from tests.support.broker import Broker
 from tests.support.contracts import EXAMPLES, avro_record, cli, write_contract
-from tests.support.kafka import eventually
+from tests.support.kafka import Kafka, eventually
 
 APP = build_app(("lineage",))
 ORDER = avro_record(
@@ -196,6 +201,27 @@ def test_a_broker_shows_undeclared_groups_and_those_around_the_guard(tmp_path, k
         ("billing", "raw around the guard"),
         ("shadow", "clean undeclared"),
     ]
+
+
+@pytest.mark.long
+def test_the_search_for_stray_groups_rides_out_a_restart(tmp_path):
+    with Broker(tmp_path / "kafka") as broker, Kafka(broker.address) as kafka:
+        topics = kafka.topics()
+        contract(tmp_path, topics=topics)
+        with closing(Consumer(kafka.settings | {"group.id": "around"})) as consumer:
+            consumer.list_topics(topics["raw"], timeout=30)
+            consumer.commit(offsets=[TopicPartition(topics["raw"], 0, 0)], asynchronous=False)
+        listing = Cluster.assigned_topics
+
+        def crash_after_listing(cluster):
+            found = listing(cluster)
+            broker.kill()
+            restarts.submit(broker.start)
+            return found
+
+        with ThreadPoolExecutor() as restarts, patch.object(Cluster, "assigned_topics", crash_after_listing):
+            result = lineage(tmp_path, "graph", "--bootstrap-servers", broker.address, "--json")
+    assert [each["group"] for each in json.loads(result.stdout)["stray_groups"]] == ["around"]
 
 
 def test_the_lineage_file_stands_for_its_folder(chain):
