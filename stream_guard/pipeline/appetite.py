@@ -40,12 +40,12 @@ class Appetite:
         self._fetch_is_ours = True
         self._largest = 1
         self._starved_since: float | None = None
+        self._starved = False
 
     @property
     def outgrown(self) -> bool:
         """Whether to make a new consumer, as the size of fetches cannot be changed."""
-        starved = self._starved_since is not None and monotonic() - self._starved_since > _STARVED_SECONDS
-        too_small = starved and self._safe_fetch >= 4 * self._fetch
+        too_small = self._starved and self._safe_fetch >= 4 * self._fetch
         return self._fetch_is_ours and (too_small or 4 * self._safe_fetch <= self._fetch)
 
     def consumer_settings(self, settings: KafkaSettings, contracts: int) -> dict[str, object]:
@@ -53,7 +53,7 @@ class Appetite:
         self.bytes = min(max(self._budget // contracts // 3, _LEAST_BYTES), _MOST_BYTES)
         if self.outgrown:
             self._fetch = self._safe_fetch
-        self._starved_since, self.records = None, _FIRST_RECORDS
+        self._starved_since, self._starved, self.records = None, False, _FIRST_RECORDS
         ours = {
             "fetch.max.bytes": self._fetch,
             "queued.max.messages.kbytes": self.bytes // 1024,
@@ -72,8 +72,8 @@ class Appetite:
 
     def took(self, messages: Sequence[Message], behind: int) -> None:
         """`behind` is how many more records the brokers have for partitions that are not paused."""
-        if not messages:
-            self.sated, self._starved_since = False, None
+        if not messages:  # It says nothing of starving: on a slow link, most polls come between two fetches.
+            self.sated = False
             return
         size = sum(map(len, messages)) // len(messages) + 1
         fitting = min(max(self.bytes // (size + _RECORD_OVERHEAD), 1), _MOST_RECORDS)
@@ -87,3 +87,6 @@ class Appetite:
             self._starved_since = None
         elif self._starved_since is None:
             self._starved_since = monotonic()
+        self._starved = (
+            self._starved_since is not None and monotonic() - self._starved_since > _STARVED_SECONDS
+        )

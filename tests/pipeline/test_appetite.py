@@ -1,3 +1,5 @@
+from time import monotonic
+
 import pytest
 from confluent_kafka import Message
 
@@ -34,6 +36,18 @@ def test_fetches_grow_only_for_a_lasting_backlog_and_shrink_for_large_records(mo
     assert fetch_after(records(2, 200), behind=3) == SMALLEST_FETCH
     assert fetch_after(records(2, 200), behind=10**6) == 2**20
     assert fetch_after(records(1, 900_000), behind=10**6) == SMALLEST_FETCH
+
+
+@pytest.mark.parametrize(("behind", "grows"), [(10**6, True), (0, False)])
+def test_empty_polls_on_a_slow_link_do_not_hide_a_backlog(monkeypatch, behind, grows):
+    appetite = Appetite(BUDGET)
+    appetite.took(records(2, 200), behind=10**6)
+    for second in range(1, 13):
+        monkeypatch.setattr(module, "monotonic", lambda second=second: monotonic() + second)
+        appetite.took([], behind=0)
+        assert not appetite.outgrown
+    appetite.took(records(2, 200), behind)
+    assert appetite.outgrown is grows
 
 
 def test_the_users_own_fetch_size_stands():
