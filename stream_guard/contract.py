@@ -467,6 +467,11 @@ class Contract(Section):
         return [topic for topic in (self.topics.clean, *(view.topic for view in self.views)) if topic]
 
     @property
+    def written_topics(self) -> list[str]:
+        """Those that `run` writes records to."""
+        return [] if self.mode == "watch" else [*self.mirrors, self.topics.dead_letter]
+
+    @property
     def holds_keys(self) -> bool:
         """Whether `run` keeps records back. It does not while it only observes or watches."""
         return self.order == "per_key" and self.mode == "enforce"

@@ -1,6 +1,7 @@
 """Loads a contract, or all those under a folder."""
 
 from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from stream_guard.contract import Contract
@@ -45,6 +46,7 @@ def refuse_clashes(contracts: Sequence[Contract]) -> None:
     for contract in contracts:
         if (twin := by_name.setdefault(contract.name, contract)) is not contract:
             raise ContractError(f"{twin.file} and {contract.file} are both named {contract.name}; rename one")
+    upstream_first(contracts)
     readers: dict[str, list[Contract]] = {}
     for contract in contracts:
         if contract.mode != "watch":
@@ -54,14 +56,30 @@ def refuse_clashes(contracts: Sequence[Contract]) -> None:
     _refuse_mixing([contract for same_raw in readers.values() for contract in same_raw])
 
 
+def upstream_first(contracts: Sequence[Contract]) -> list[Contract]:
+    """Raises ContractError if records could go round for ever."""
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for contract in contracts:
+        sorter.add(contract.topics.raw)
+        for topic in contract.written_topics:
+            sorter.add(topic, contract.topics.raw)
+    try:
+        order = list(sorter.static_order())
+    except CycleError as error:
+        loop = error.args[1]
+        last = next(
+            each for each in contracts if each.topics.raw == loop[-2] and loop[-1] in each.written_topics
+        )
+        raise ContractError(
+            f"the topics form a loop: {' > '.join(loop)}; let {last.file} write to another topic"
+        ) from None
+    return sorted(contracts, key=lambda contract: order.index(contract.topics.raw))
+
+
 def _refuse_second_way(raw: str, readers: dict[str, list[Contract]]) -> None:
     """A record that can reach a topic by two ways is written to it twice."""
     writers: dict[str, Contract] = {}
     for topic, contract in _onward(raw, readers):
-        way = _way_to(contract.topics.raw, writers)
-        if topic in way:
-            loop = " > ".join([*way[way.index(topic) :], topic])
-            raise ContractError(f"the topics form a loop: {loop}; let {contract.file} write to another topic")
         if (first := writers.setdefault(topic, contract)) is not contract:
             raise ContractError(
                 f"{first.file} and {contract.file} both bring the records of {raw} to {topic}, which would "
@@ -76,10 +94,6 @@ def _onward(raw: str, readers: dict[str, list[Contract]]) -> Iterator[tuple[str,
         for contract in readers.get(topic, ()):
             topics += contract.mirrors
             yield from ((mirror, contract) for mirror in contract.mirrors)
-
-
-def _way_to(topic: str, writers: dict[str, Contract]) -> list[str]:
-    return [*_way_to(writers[topic].topics.raw, writers), topic] if topic in writers else [topic]
 
 
 def _refuse_mixing(contracts: Sequence[Contract]) -> None:

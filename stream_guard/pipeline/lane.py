@@ -23,7 +23,6 @@ from stream_guard.pipeline.layout import Layout
 from stream_guard.pipeline.on_change import ReplayOnChange
 from stream_guard.pipeline.options import Delivery
 from stream_guard.pipeline.pauses import Pauses
-from stream_guard.pipeline.preflight import written_by
 from stream_guard.pipeline.releases import Releases
 from stream_guard.pipeline.session import Session
 from stream_guard.pipeline.shared import Shared
@@ -66,7 +65,7 @@ class Lane:
             else Transactions(
                 shared.settings,
                 self._id if options.delivery is Delivery.EXACTLY_ONCE else None,
-                written_by(contract),
+                contract.written_topics,
                 shared.cluster if options.admin_api else None,
             )
         )

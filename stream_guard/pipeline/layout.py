@@ -7,7 +7,6 @@ from stream_guard.contract import Contract
 from stream_guard.errors import KafkaUnavailable
 from stream_guard.kafka.cluster import Description
 from stream_guard.pipeline.health import Health, Symptom
-from stream_guard.pipeline.preflight import written_by
 from stream_guard.pipeline.survey import Survey
 from stream_guard.routing.destinations import Destinations
 
@@ -20,7 +19,7 @@ class Layout:
 
     def __init__(self, contract: Contract, health: Health) -> None:
         self.raw = contract.topics.raw
-        self.topics = [self.raw, *written_by(contract)]
+        self.topics = [self.raw, *contract.written_topics]
         self.destinations = Destinations(contract)
         self.raw_id: str | None = None
         self.ends: dict[int, int] = {}

@@ -9,6 +9,7 @@ from time import monotonic
 import structlog
 
 from stream_guard.contract import Contract
+from stream_guard.contract_file import upstream_first
 from stream_guard.deadletter.census import Census, Share
 from stream_guard.errors import KafkaUnavailable, UsageError
 from stream_guard.formats import load_format
@@ -23,7 +24,7 @@ from stream_guard.pipeline import survey
 from stream_guard.pipeline.lane import load_guard
 from stream_guard.pipeline.options import Delivery, RunOptions
 from stream_guard.pipeline.post import Post
-from stream_guard.pipeline.preflight import check_topics, create_in_order, upstream_first
+from stream_guard.pipeline.preflight import check_topics, create_in_order
 from stream_guard.pipeline.reload import SECONDS_BETWEEN, Changes, Reloader
 from stream_guard.pipeline.session import INTERVAL
 from stream_guard.pipeline.shared import Shared

@@ -1,7 +1,6 @@
 """The start-up check: can these contracts run on these topics?"""
 
 from collections.abc import Iterator, Sequence
-from graphlib import CycleError, TopologicalSorter
 
 import structlog
 
@@ -9,7 +8,6 @@ from stream_guard.contract import Contract
 from stream_guard.errors import KafkaUnavailable, StreamGuardError, UsageError
 from stream_guard.kafka.cluster import Cluster, Unreachable
 from stream_guard.pipeline.settling import settling_problems
-from stream_guard.routing.destinations import Destinations
 
 MIN_MESSAGE_BYTES = 1024
 """Under this, not even a pointer dead letter is sure to fit."""
@@ -20,26 +18,6 @@ _HEADER_ROOM = 16 * 1024
 _INHERITED = ("cleanup.policy", "retention.ms")
 
 log = structlog.get_logger()
-
-
-def written_by(contract: Contract) -> list[str]:
-    """The topics that `run` writes to."""
-    return [] if contract.mode == "watch" else Destinations(contract).topics
-
-
-def upstream_first(contracts: Sequence[Contract]) -> list[Contract]:
-    """Raises UsageError if records could go round for ever."""
-    sorter: TopologicalSorter[str] = TopologicalSorter()
-    for contract in contracts:
-        sorter.add(contract.topics.raw)
-        for topic in written_by(contract):
-            sorter.add(topic, contract.topics.raw)
-    try:
-        order = list(sorter.static_order())
-    except CycleError as error:
-        loop = " > ".join(error.args[1])
-        raise UsageError(f"the topics form a loop: {loop}; let one contract write to another topic") from None
-    return sorted(contracts, key=lambda contract: order.index(contract.topics.raw))
 
 
 def check_topics(cluster: Cluster, contracts: Sequence[Contract], create: bool) -> None:
@@ -66,7 +44,7 @@ def create_in_order(cluster: Cluster, contracts: Sequence[Contract]) -> None:
 
 def _problems(cluster: Cluster, contract: Contract) -> Iterator[str]:
     raw, dead_letter = contract.topics.raw, contract.topics.dead_letter
-    counts = {topic: cluster.partition_count(topic) for topic in (raw, *written_by(contract))}
+    counts = {topic: cluster.partition_count(topic) for topic in (raw, *contract.written_topics)}
     for topic, count in counts.items():
         if count is None:
             yield f"the topic {topic} does not exist; create it, or pass --create-topics"

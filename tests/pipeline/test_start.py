@@ -8,16 +8,17 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from stream_guard.contract_file import load_contracts
-from stream_guard.errors import KafkaUnavailable, UsageError
+from stream_guard.contract_file import load_contracts, upstream_first
+from stream_guard.errors import KafkaUnavailable
 from stream_guard.kafka.cluster import Cluster
 from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.monitoring import Monitoring
 from stream_guard.pipeline.loop import Sidecar as Loop
 from stream_guard.pipeline.options import Delivery, RunOptions
-from stream_guard.pipeline.preflight import check_topics, upstream_first
+from stream_guard.pipeline.preflight import check_topics
 from stream_guard.verdict import Outcome
 from tests.pipeline.orders import bad, config, contract, good, ours
+from tests.support.contracts import cli
 from tests.support.kafka import eventually
 from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
@@ -71,11 +72,12 @@ def test_contracts_in_a_chain_leave_a_trail(kafka, tmp_path):
     assert [ours(letter)["contract"] for letter in kafka.read(letters)] == ["first"]
 
 
-def test_contracts_that_form_a_loop_are_refused(tmp_path):
+def test_a_loop_through_dead_letters_is_refused_before_it_is_deployed(tmp_path):
     contract(tmp_path / "a", {"raw": "x", "clean": "y", "dead_letter": "d"}, name="a")
     contract(tmp_path / "b", {"raw": "y", "clean": "z", "dead_letter": "x"}, name="b")
-    with pytest.raises(UsageError, match=r"the topics form a loop: (x > y > x|y > x > y)"):
-        upstream_first(load_contracts(tmp_path))
+    result = cli("check", tmp_path)
+    assert result.returncode == 2
+    assert f"the topics form a loop: x > y > x; let {tmp_path / 'b/contract.yaml'} write" in result.stderr
 
 
 def test_contracts_cannot_share_a_group(kafka, tmp_path):
