@@ -87,7 +87,10 @@ class Cluster:
     def ends(self, topic: str, level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED) -> dict[int, int]:
         wanted = {TopicPartition(topic, number): OffsetSpec.latest() for number in self._partitions(topic)}
         answers = self._admin.list_offsets(wanted, isolation_level=level, request_timeout=_REQUEST_SECONDS)
-        return {each.partition: answer.result().offset for each, answer in answers.items()}
+        ends = {each.partition: answer.result().offset for each, answer in answers.items()}
+        if min(ends.values()) < 0:  # The client reports no error for a leader that did not answer.
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        return ends
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """Not through the admin client, which aborts the process if the coordinator dies at a bad moment."""
