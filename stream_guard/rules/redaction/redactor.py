@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final, TypeAlias
 
 from stream_guard.formats.base import Format, Options, Repaired, Schema
-from stream_guard.shape import EACH, FieldPath, Selection
+from stream_guard.shape import EACH, FieldPath, merge, select
 from stream_guard.verdict import Fault, Reason
 
 REMOVE: Final = object()
@@ -26,8 +26,7 @@ class Redactor:
     ) -> None:
         assert options.prefix is not None
         self._edits, self._start = list(edits.items()), len(options.prefix)
-        names = {path[0] for path in edits}
-        drafted: Selection = True if EACH in names else dict.fromkeys(names, True)
+        drafted = merge(*(select(path[:1]) for path in edits))
         own = Options(options.framing, options.prefix, repaired=(*edits,), drafted=drafted, unique_keys=True)
         self._resolver = wire.resolve(None if is_text else reader, reader, own)
 

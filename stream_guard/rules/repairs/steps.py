@@ -15,7 +15,7 @@ from stream_guard.rules.cdc.row_repairs import RowRepair
 from stream_guard.rules.repairs.conversion import Inexact, convert, convertible
 from stream_guard.rules.repairs.matching import UNKNOWN, TypePair, needs_cast, type_pairs
 from stream_guard.rules.repairs.slots import Slot, written_field
-from stream_guard.shape import EACH, FieldPath, Kind, Selection, Shape, format_path, merge
+from stream_guard.shape import EACH, FieldPath, Kind, Selection, Shape, format_path, merge, select
 from stream_guard.verdict import Reason
 
 Record = dict[str, Any]
@@ -46,8 +46,9 @@ class Step(ABC):
     @property
     def drafted(self) -> Selection:
         """The fields that it looks at, by the writer's names."""
-        names = {path[0] for path in self.draft_paths}
-        return True if EACH in names or isinstance(self.repair, RowRepair) else dict.fromkeys(names, True)
+        if isinstance(self.repair, RowRepair):
+            return True
+        return merge(*(select(path[:1]) for path in self.draft_paths))
 
     def read(self, record: Record) -> Any:
         """What `apply` needs from the record as written, before any repair."""
