@@ -467,9 +467,13 @@ class Contract(Section):
         return [topic for topic in (self.topics.clean, *(view.topic for view in self.views)) if topic]
 
     @property
+    def destination_topics(self) -> list[str]:
+        return [*self.mirrors, self.topics.dead_letter]
+
+    @property
     def written_topics(self) -> list[str]:
         """Those that `run` writes records to."""
-        return [] if self.mode == "watch" else [*self.mirrors, self.topics.dead_letter]
+        return [] if self.mode == "watch" else self.destination_topics
 
     @property
     def holds_keys(self) -> bool:

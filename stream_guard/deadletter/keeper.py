@@ -77,7 +77,7 @@ class Keeper:
         destinations = site.destinations(self._cluster)
         with (
             site.reader(self._cluster) as reader,
-            Settler(site, side, destinations.topics, backlog.ledger, patient=False) as settler,
+            Settler(site, side, site.contract.destination_topics, backlog.ledger, patient=False) as settler,
         ):
             for truncate in truncates:
                 standing.superseded += supersede_before(truncate, site, reader, settler)

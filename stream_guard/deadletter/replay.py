@@ -89,7 +89,7 @@ def _redelivery(
             settler = DryRun(site, side)
         else:
             ledger = site.ledger(side) if options.unattended else None
-            settler = stack.enter_context(Settler(site, side, destinations.topics, ledger))
+            settler = stack.enter_context(Settler(site, side, site.contract.destination_topics, ledger))
         work = Redelivery(
             destinations,
             guard,

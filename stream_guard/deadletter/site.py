@@ -78,7 +78,7 @@ class Site:
 
     def destinations(self, cluster: Cluster) -> Destinations:
         """Raises UsageError if one does not exist."""
-        topics = Destinations(self.contract).topics
+        topics = self.contract.destination_topics
         return Destinations(self.contract, {topic: cluster.require(topic) for topic in topics})
 
     def is_current(self, stream: Stream) -> bool:

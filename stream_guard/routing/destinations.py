@@ -20,10 +20,6 @@ class Destinations:
         views: dict[str | None, str] = {view.name: view.topic for view in self.contract.views if view.topic}
         return {None: self.contract.topics.clean, **views}
 
-    @property
-    def topics(self) -> list[str]:
-        return [*self.mirrors.values(), self.contract.topics.dead_letter]
-
     def lacking(self, partition: int, consumer: str | None = None) -> list[str]:
         """The topics that need this partition and do not have it, for every record or for one view's."""
         needed = self.contract.mirrors if consumer is None else [self.mirrors[consumer]]
