@@ -1,5 +1,25 @@
 # Nodes for unions, arrays, maps and records.
 
+cdef inline Py_ssize_t pass_plain(Input* source, const uint8_t* plains, Py_ssize_t* offsets) noexcept:
+    """Move past values of these kinds, up to NOT_PLAIN or one that `read` must judge. Returns how many.
+
+    `offsets` starts with that of the first value's copy, and gets those that follow.
+    """
+    cdef Py_ssize_t passed = 0
+    cdef const uint8_t* end
+    while plains[passed] and (end := plain_end(source[0], <Plain>plains[passed])) != NULL:
+        if offsets:
+            offsets[passed + 1] = offsets[passed] + (end - source.at)
+        source.at, passed = end, passed + 1
+    return passed
+
+
+cdef inline int copy_up_to(Walk walk, const uint8_t* end) except -1:
+    put(&walk.out, walk.source.at, end - walk.source.at)
+    walk.source.at = end
+    return 0
+
+
 @cython.final
 cdef class Union(Node):
     cdef readonly tuple branches
@@ -10,7 +30,7 @@ cdef class Union(Node):
     cdef object read(self, Walk walk):
         cdef int64_t index
         if walk.choice(len(self.branches), &index):
-            return (<Node>self.branches[index]).read(walk)
+            return (<Node>self.branches[<Py_ssize_t>index]).read(walk)
 
 
 @cython.final
@@ -63,8 +83,8 @@ cdef class Collection(Wrapper):
 
     cdef inline int read_block(self, Walk walk, items, int64_t first, int64_t count) except -1:
         cdef Step* step = walk.step
-        cdef int64_t index
-        for index in range(first, first + count):
+        cdef int64_t index, copied = 0 if self.keyed or items is not None else self.copy_plain(walk, count)
+        for index in range(first + copied, first + count):
             if not self.keyed:
                 step.index = index
             elif not self.read_key(walk):
@@ -80,6 +100,20 @@ cdef class Collection(Wrapper):
                 break
         return 0
 
+    cdef inline int64_t copy_plain(self, Walk walk, int64_t count) except -1:
+        """Spares most items the call to `read`. Returns how many come before the first that needs it."""
+        cdef uint8_t[2] scalar = [self.inner.plain, NOT_PLAIN]
+        cdef const uint8_t* plains = scalar
+        if type(self.inner) is Record and (<Record>self.inner).flat and walk.depth < MAX_DEPTH:
+            plains = (<Record>self.inner).plains
+        cdef const uint8_t* end = walk.source.at
+        cdef Input source = walk.source
+        cdef int64_t copied = 0
+        while copied < count and plains[0] and not plains[pass_plain(&source, plains, NULL)]:
+            end, copied = source.at, copied + 1
+        copy_up_to(walk, end)
+        return copied
+
     cdef inline bint read_key(self, Walk walk) except -1:
         cdef int64_t length
         cdef const uint8_t* key = walk.span(length) if walk.varint(64, &length) else NULL
@@ -94,29 +128,24 @@ cdef class Collection(Wrapper):
         return True
 
 
-cdef inline bint copy_plain(Walk walk, Plain plain) except -1:
-    """Spares most fields the call to `read`, which still judges whatever this declines."""
-    cdef const uint8_t* end = plain_end(walk.source, plain) if plain else NULL
-    if end == NULL:
-        return False
-    put(&walk.out, walk.source.at, end - walk.source.at)
-    walk.source.at = end
-    return True
-
-
 @cython.final
 cdef class Record(Node):
     cdef readonly tuple fields, members
     cdef tuple keys, order
+    cdef bytes plains  # Each field's `plain`, and then NOT_PLAIN.
     cdef bint keep
+    cdef bint flat  # Whether it is nothing but its plain fields.
 
     def __init__(self, keep):
-        self.keep, self.fields = keep, ()
+        self.keep = keep
+        self.define((), (), (), None)
 
     def define(self, fields, members, keys, order):
         if not len(fields) == len(members) == len(keys) or not set(order or ()) <= set(range(len(fields))):
             raise ValueError("a record's members, keys and order must go with its fields")
         self.fields, self.members, self.keys, self.order = nodes(fields), members, keys, order
+        self.plains = bytes([(<Node>field).plain for field in self.fields] + [NOT_PLAIN])
+        self.flat = not self.keep and order is None and all(self.plains[:-1])
 
     cdef object read(self, Walk walk):
         if self.order is None or not walk.out.on:
@@ -140,24 +169,32 @@ cdef class Record(Node):
     @cython.wraparound(False)
     cdef inline object read_fields(self, Walk walk, Py_ssize_t* offsets):
         cdef Step step
-        cdef Py_ssize_t index
+        cdef Py_ssize_t index = 0
         cdef const uint8_t* before
         if not walk.enter(&step):
             return None
         cdef dict record = {} if self.keep and walk.builds() else None
-        for index in range(len(self.fields)):
-            if not copy_plain(walk, (<Node>self.fields[index]).plain):
-                step.member = <PyObject*>self.members[index]
-                before = walk.source.at
-                value = (<Node>self.fields[index]).read(walk)
-                if walk.source.at == before:
-                    walk.add(UNWRITTEN_FIELD_COST)
-                if record is not None and self.keys[index] is not None:
-                    if walk.fault is None or value is not None:
-                        record[self.keys[index]] = value
-                if walk.fault is not None:
-                    break
+        while (index := self.copy_plain(walk, index, offsets)) < len(self.fields):
+            step.member = <PyObject*>self.members[index]
+            before = walk.source.at
+            value = (<Node>self.fields[index]).read(walk)
+            if walk.source.at == before:
+                walk.add(UNWRITTEN_FIELD_COST)
+            if record is not None and self.keys[index] is not None:
+                if walk.fault is None or value is not None:
+                    record[self.keys[index]] = value
+            if walk.fault is not None:
+                break
+            index += 1
             if offsets:
-                offsets[index + 1] = walk.out.size
+                offsets[index] = walk.out.size
         walk.leave()
         return record
+
+    cdef inline Py_ssize_t copy_plain(self, Walk walk, Py_ssize_t index, Py_ssize_t* offsets) except -1:
+        """Spares most fields the call to `read`. Returns the first from `index` on that needs it."""
+        cdef const uint8_t* plains = self.plains
+        cdef Input source = walk.source
+        index += pass_plain(&source, plains + index, offsets + index if offsets else NULL)
+        copy_up_to(walk, source.at)
+        return index

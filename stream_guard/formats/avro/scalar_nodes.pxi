@@ -140,8 +140,8 @@ cdef class Enum(Node):
         cdef int64_t written
         if not walk.choice(len(self.indexes), &written):
             return None
-        index = self.indexes[written]
+        index = self.indexes[<Py_ssize_t>written]
         if index is None:
             return walk.fail(self.unknown)
-        put_varint(&walk.out, index)
-        return self.symbols[index]
+        put_varint(&walk.out, <Py_ssize_t>index)
+        return self.symbols[<Py_ssize_t>index]

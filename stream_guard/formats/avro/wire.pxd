@@ -112,10 +112,18 @@ cdef inline bint is_ascii(const uint8_t* text, Py_ssize_t length) noexcept:
             if text[i] & 0x80:
                 return False
         return True
-    if length > 16:
-        for i in range(length >> 3):
-            seen |= high_bits(text + 8 * i)
-    return seen | high_bits(text) | high_bits(text + length - 8) == 0
+    if length <= 16:
+        return high_bits(text) | high_bits(text + length - 8) == 0
+    # In overlapping steps of 64 bytes, as the processor would guess the end of a finer loop wrongly.
+    cdef const uint8_t* last = text + length - 16
+    cdef const uint8_t* at
+    while True:
+        for i in range(4):
+            at = text if text < last else last
+            seen |= high_bits(at) | high_bits(at + 8)
+            text = at + 16
+        if at == last:
+            return seen == 0
 
 
 cdef inline bint is_utf8(const uint8_t* text, Py_ssize_t length) noexcept:
