@@ -22,6 +22,13 @@ cdef bytes ENVELOPE_MARK = lookalikes.ENVELOPE_MARK
 cdef enum:
     SHARED_VERDICTS = 64
 
+cdef extern from "string.h":
+    void* memmem(const void* whole, size_t whole_size, const void* part, size_t part_size)
+
+
+cdef inline bint holds(message, bytes part) except -1:
+    return memmem(<const char*>message, len(message), <const char*>part, len(part)) != NULL
+
 
 def rejected(fault, schema_id=None):
     return Verdict(REJECTED, None, schema_id, fault)
@@ -120,10 +127,8 @@ cdef class Route:
         elif not screened:
             reading = self.run(data, start)
         if type(reading) is Fault:
-            # The test spares most rejections a Python call. `in` would raise and drop a TypeError inside.
-            if self.explain is not None and (
-                (<tuple>reading)[0] in OF_THE_BYTES or message.find(ENVELOPE_MARK) != -1
-            ):
+            # The test spares most rejections a Python call.
+            if self.explain is not None and ((<tuple>reading)[0] in OF_THE_BYTES or holds(message, ENVELOPE_MARK)):
                 reading = self.explain(reading, message, headers)
             return self.reject(reading)
         value, record, event_type, warnings = <tuple?>reading

@@ -99,6 +99,14 @@ def consume(consumer, Py_ssize_t count, double seconds):
     return [each if each.error() is not None else as_consumed(each) for each in consumer.consume(count, seconds)]
 
 
+def total_size(messages):
+    """Of their values."""
+    cdef Py_ssize_t total = 0
+    for message in messages:
+        total += (<Consumed>message).size if type(message) is Consumed else len(message)
+    return total
+
+
 def unseen(list messages, read, on_error):
     """The messages at or past `read[partition]`, which is moved past them.
 

@@ -1,4 +1,4 @@
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 
 from confluent_kafka import KafkaError, Producer
 
@@ -20,8 +20,9 @@ class Outlet:
         partition: int,
         key: bytes | None,
         value: bytes | None,
-        headers: Sequence[Header],
+        headers: Iterable[Header],
         timestamp: int,
         tag: Hashable,
+        serial: int = 0,
         /,
     ) -> Refusal | None: ...

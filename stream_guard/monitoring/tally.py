@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, TypeAlias
 
+from stream_guard.kafka.messages import total_size
 from stream_guard.verdict import Fault, Outcome, Reason, Verdict
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Tally:
     def add(self, messages: Sequence["Message"], verdicts: Sequence[Verdict]) -> None:
         """Count messages, each with the verdict at the same index."""
         self.records += len(verdicts)
-        self.bytes += sum(map(len, messages))
+        self.bytes += total_size(messages)
         for verdict, records in Counter(verdicts).items():
             self.fates[_fate(verdict)] += records
             short = False

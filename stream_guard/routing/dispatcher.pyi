@@ -10,10 +10,10 @@ from stream_guard.routing.order import Order
 from stream_guard.routing.sinks import Gate, Sink
 from stream_guard.verdict import Verdict
 
-def letter_block(origin: bytes, cause: tuple[Header, ...], timestamp: int) -> list[Header]: ...
+def letter_block(place: bytes, offset: int, cause: tuple[Header, ...], timestamp: int) -> list[Header]: ...
 
 class Original:
-    origin: bytes
+    place: bytes
     topic_id: str | None
     partition: int
     offset: int

@@ -2,15 +2,13 @@
 """The one place that turns a verdict into records: for the clean topic, the views and the dead letters."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport INFINITY
-from libc.string cimport memcpy
 from posix.time cimport clock_gettime, timespec
 
 from stream_guard.guard.judge cimport Judge
 from stream_guard.guard.route cimport Judged
 from stream_guard.kafka.messages cimport Consumed, as_consumed
-from stream_guard.kafka.outlet cimport Outlet
+from stream_guard.kafka.outlet cimport OutgoingHeaders, Outlet
 
 from dataclasses import replace
 from time import time
@@ -25,7 +23,8 @@ from stream_guard.verdict import Fault, Reason
 
 # As C variables, which are not looked up again for each record.
 cdef object ORIGIN = ours.ORIGIN, TIMESTAMP = ours.TIMESTAMP, BLOCK_START = ours.BLOCK_START
-cdef object REPLAY_MARK = ours.REPLAY_MARK, EARLIEST_TIMESTAMP = ours.EARLIEST_TIMESTAMP
+cdef tuple REPLAYED = (ours.REPLAY_MARK,), REPLAYED_EDITED = (ours.REPLAY_MARK, ours.EDIT_MARK)
+cdef long long EARLIEST_TIMESTAMP = ours.EARLIEST_TIMESTAMP
 cdef object UNREADABLE = rejected(UNREADABLE_HEADERS)
 
 
@@ -45,24 +44,18 @@ cdef inline double steady_clock() noexcept:
     return now.tv_sec + now.tv_nsec * 1e-9
 
 
-cdef bytes ending_in(bytes text, long long number):
-    """`text` and the number's digits, without the cost of formatting."""
-    if number < 0:
-        return b"%b%d" % (text, number)
-    cdef char[20] digits
-    cdef int first = sizeof(digits)
-    while number or first == sizeof(digits):
-        first -= 1
-        digits[first], number = c'0' + number % 10, number // 10
-    cdef bytes whole = PyBytes_FromStringAndSize(NULL, len(text) + sizeof(digits) - first)
-    memcpy(<char*>whole, <char*>text, len(text))
-    memcpy(<char*>whole + len(text), &digits[first], sizeof(digits) - first)
-    return whole
+cdef int add_block(OutgoingHeaders headers, bytes place, long long offset, cause, long long timestamp) except -1:
+    headers.add(BLOCK_START[0], BLOCK_START[1], 0, False)
+    headers.add(ORIGIN, place, offset, True)
+    headers.extend(cause)
+    return headers.add(TIMESTAMP, b"", timestamp, True)
 
 
-cpdef list letter_block(bytes origin, tuple cause, long long timestamp):
+def letter_block(bytes place not None, long long offset, tuple cause, long long timestamp):
     """What follows the original headers of a dead letter. `cause` is from `cause_headers`."""
-    return [BLOCK_START, (ORIGIN, origin), *cause, (TIMESTAMP, ending_in(b"", timestamp))]
+    block = OutgoingHeaders()
+    add_block(block, place, offset, cause, timestamp)
+    return list(block)
 
 
 @cython.final
@@ -70,14 +63,17 @@ cpdef list letter_block(bytes origin, tuple cause, long long timestamp):
 cdef class Original:
     """A message as it stands on the raw topic. `place` is its origin header up to the offset."""
 
-    cdef readonly object topic_id, partition, key, value, headers, timestamp
-    cdef readonly long long offset
-    cdef readonly bytes origin
+    cdef readonly object topic_id, key, value, headers
+    cdef readonly long long offset, timestamp
+    cdef readonly int partition
+    cdef readonly bytes place
+    cdef tuple source
+    """With the offset, it tells the message from all others."""
     cdef public bint edited
     """Whether its value or headers were mended by hand, and so are not those of the raw topic."""
 
-    def __init__(self, bytes place, topic_id, partition, offset, key, value, headers, timestamp):
-        self.origin, self.topic_id = ending_in(place, offset), topic_id
+    def __init__(self, bytes place not None, topic_id, partition, offset, key, value, headers, timestamp):
+        self.place, self.topic_id, self.source = place, topic_id, (place, topic_id)
         self.partition, self.offset, self.timestamp = partition, offset, timestamp
         self.key, self.value, self.headers = key, value, headers
 
@@ -96,11 +92,12 @@ cdef class Dispatcher:
     cdef int letter_partitions
     cdef bint replaying, observing
     cdef object last_rejection, last_consumer, last_topic_id
-    cdef tuple last_cause
+    cdef OutgoingHeaders last_cause, outgoing
 
     def __init__(self, destinations, sink, gate=None, order=None, *, replaying=False):
         self.contract, self.sink, self.gate, self.order = destinations.contract, sink, gate, order
         self.consumers, self.topics = list(destinations.mirrors), list(destinations.mirrors.values())
+        self.outgoing = OutgoingHeaders()
         self.letter_topic = self.contract.topics.dead_letter
         self.letter_partitions = 0 if sink is None else destinations.partitions[self.letter_topic]
         self.replaying, self.observing = replaying, self.contract.mode == "observe" and not replaying
@@ -114,17 +111,14 @@ cdef class Dispatcher:
         """
         cdef double now = time(), grace = REGISTRATION_GRACE
         cdef double deadline = steady_clock() + seconds
-        cdef Original raw = Original.__new__(Original)
+        cdef Original raw = None
         cdef Judged judged
         cdef Consumed message
-        cdef bytes place = None
-        cdef int partition = -1
-        raw.topic_id = topic_id
         for each in messages:
             message = as_consumed(each)
-            if message.partition_number != partition:
-                raw.partition = partition = message.partition_number
-                place = ours.place_of(self.contract.topics.raw, partition)
+            if raw is None or message.partition_number != raw.partition:
+                place = ours.place_of(self.contract.topics.raw, message.partition_number)
+                raw = Original(place, topic_id, message.partition_number, 0, None, None, (), 0)
             raw.offset, raw.timestamp = message.position, message.millis
             raw.key, raw.value, raw.headers = message.key_bytes, message.value_bytes, message.header_list
             if raw.headers is None:
@@ -133,13 +127,9 @@ cdef class Dispatcher:
                 try:
                     judged = judge.judge(raw.value, raw.key, raw.headers, raw.timestamp, now, grace)
                 except SchemaPending:
-                    received = existed_by(partition, raw.offset)
+                    received = existed_by(raw.partition, raw.offset)
                     judged = judge.judge(raw.value, raw.key, raw.headers, raw.timestamp, received, grace)
-            if self.sink is None:
-                verdicts.append(judged.verdict)
-            else:
-                raw.origin = ending_in(place, raw.offset)
-                verdicts.append(self.dispatch(raw, judged))
+            verdicts.append(judged.verdict if self.sink is None else self.dispatch(raw, judged))
             if steady_clock() >= deadline or (type(self.sink) is Outlet and (<Outlet>self.sink).full):
                 return
 
@@ -193,11 +183,11 @@ cdef class Dispatcher:
         value, headers = judged.value, judged.headers
         if self.observing and (index == 0 or value is None):
             value, headers = raw.value, raw.headers
-        cdef list labelled = [*headers, (ORIGIN, raw.origin)] if headers else [(ORIGIN, raw.origin)]
+        self.start_with(headers).add(ORIGIN, raw.place, raw.offset, True)
         if self.replaying:
-            labelled += (REPLAY_MARK, ours.EDIT_MARK) if raw.edited else (REPLAY_MARK,)
-        timestamp, tag = raw.timestamp or EARLIEST_TIMESTAMP, (raw.origin, raw.topic_id)
-        refusal = self.send(topic, raw.partition, raw.key, value, labelled, timestamp, tag)
+            self.outgoing.extend(REPLAYED_EDITED if raw.edited else REPLAYED)
+        cdef long long timestamp = raw.timestamp or EARLIEST_TIMESTAMP
+        refusal = self.send(topic, raw.partition, raw.key, value, timestamp, raw.source, raw.offset)
         if refusal is not None:
             fault = Fault(Reason.UNDELIVERABLE, None, f"the topic {topic} refuses the record: {refusal.why}")
             return rejected(fault, judged.verdict.schema_id)
@@ -212,38 +202,47 @@ cdef class Dispatcher:
             rejection, queued = self.order.enqueue(consumer, raw, rejection, awaited)
         if raw.edited:
             queued = (ours.EDIT_MARK, *queued)
-        cdef tuple cause = self.cause(rejection, consumer, raw.topic_id) + queued
-        cdef list block = letter_block(raw.origin, cause, raw.timestamp)
+        cause = self.cause(rejection, consumer, raw.topic_id)
+        if queued:
+            cause = (*cause, *queued)
         key, value, headers = raw.key, raw.value, raw.headers
-        partition = <int>raw.partition % self.letter_partitions
+        cdef int form, partition = raw.partition % self.letter_partitions
         for form in range(3):
             if form == 1:
-                block.append((ours.POINTER, ours.pointer_to(value).encode()))
                 value = None
             elif form == 2:
                 key, headers = None, ()
-            labelled, tag = [*headers, *block] if headers else block, (raw.origin, raw.topic_id, consumer, form)
-            if (refusal := self.send(self.letter_topic, partition, key, value, labelled, 0, tag)) is None:
+            add_block(self.start_with(headers), raw.place, raw.offset, cause, raw.timestamp)
+            if form:
+                self.outgoing.add(ours.POINTER, ours.pointer_to(raw.value).encode(), 0, False)
+            tag = (raw.source, consumer, form)
+            if (refusal := self.send(self.letter_topic, partition, key, value, 0, tag, raw.offset)) is None:
                 return rejection
             if not refusal.too_large:
                 break
         raise KafkaUnavailable(
-            f"the dead-letter topic {self.letter_topic} refuses the dead letter of {raw.origin.decode()}: "
+            f"the dead-letter topic {self.letter_topic} refuses the dead letter of {raw.place.decode()}{raw.offset}: "
             f"{refusal.why}; nothing is lost: mend the topic's settings, and start again"
         )
 
-    cdef inline send(self, str topic, int partition, key, value, list headers, long long timestamp, tag):
-        if type(self.sink) is Outlet:  # The same call, but in C.
-            return (<Outlet>self.sink).send(topic, partition, key, value, headers, timestamp, tag)
-        return self.sink.send(topic, partition, key, value, headers, timestamp, tag)
+    cdef inline OutgoingHeaders start_with(self, headers):
+        self.outgoing.clear()
+        if headers:
+            self.outgoing.extend(headers)
+        return self.outgoing
 
-    cdef tuple cause(self, rejection, consumer, topic_id):
+    cdef inline send(self, str topic, int partition, key, value, long long timestamp, tag, long long offset):
+        if type(self.sink) is Outlet:  # The same call, but in C.
+            return (<Outlet>self.sink).send(topic, partition, key, value, self.outgoing, timestamp, tag, offset)
+        return self.sink.send(topic, partition, key, value, self.outgoing, timestamp, tag, offset)
+
+    cdef cause(self, rejection, consumer, topic_id):
         """Most dead letters share theirs with the one before."""
         if not (
             rejection is self.last_rejection and consumer is self.last_consumer and topic_id is self.last_topic_id
         ):
             self.last_rejection, self.last_consumer, self.last_topic_id = rejection, consumer, topic_id
-            self.last_cause = ours.cause_headers(
-                self.contract.name, rejection.fault, rejection.schema_id, consumer, topic_id
+            self.last_cause = OutgoingHeaders(
+                ours.cause_headers(self.contract.name, rejection.fault, rejection.schema_id, consumer, topic_id)
             )
         return self.last_cause

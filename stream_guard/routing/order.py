@@ -77,8 +77,7 @@ class Order(ABC):
         self._join(consumer, original, mark, awaited is not None)
         if awaited is None:
             return rejection, (_MARK_HEADERS[mark],)
-        place = original.origin.rpartition(b"/")[0]
-        return rejection, (_MARK_HEADERS[mark], (WAITS_FOR, b"%b/%d" % (place, awaited)))
+        return rejection, (_MARK_HEADERS[mark], (WAITS_FOR, b"%b%d" % (original.place, awaited)))
 
     def _is_truncate(self, original: "Original") -> bool:
         return original.key is None and self._truncates(original.value, original.headers)

@@ -1,6 +1,6 @@
 """Where a dispatcher's records go, and what may stop one on its way there."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable
 from typing import TYPE_CHECKING, Protocol
 
 from stream_guard.kafka.headers import Header
@@ -19,14 +19,16 @@ class Sink(Protocol):
         partition: int,
         key: bytes | None,
         value: bytes | None,
-        headers: Sequence[Header],
+        headers: Iterable[Header],
         timestamp: int,
         tag: Hashable,
+        serial: int = 0,
         /,
     ) -> Refusal | None:
         """Take a record, unless its topic is known to refuse it. A timestamp of 0 means now.
 
-        `tag` tells this record from all others for its topic, and is the same in each attempt.
+        `tag` and `serial` together tell this record from all others for its topic, and are the same in each
+        attempt. `headers` may change once the call returns.
         """
 
 

@@ -48,7 +48,7 @@ class Topics:
         cause = cause_headers(
             contract, Fault(random.choice(REASONS), None, "why"), "1", stream.consumer, "id"
         )
-        headers = letter_block(f"orders.raw/{stream.partition}/{offset}".encode(), cause, 1)
+        headers = letter_block(f"orders.raw/{stream.partition}/".encode(), offset, cause, 1)
         letters = self.letters[number := stream.partition % 2]
         stamp = (1, len(letters) * 10)
         letters.append(Message(partition=number, offset=len(letters), headers=headers, timestamp=stamp))

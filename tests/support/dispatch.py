@@ -7,7 +7,7 @@ from confluent_kafka import Message
 from stream_guard.kafka.refusals import Record
 from stream_guard.routing import dispatcher
 from stream_guard.routing.destinations import Destinations
-from stream_guard.routing.headers import cause_headers
+from stream_guard.routing.headers import cause_headers, place_of
 
 
 class Written(list):
@@ -17,7 +17,7 @@ class Written(list):
         self._refuse = refuse
 
     def send(self, *fields):
-        record = Record(*fields[:-1])._replace(headers=list(fields[4]))
+        record = Record(*fields[:6])._replace(headers=list(fields[4]))
         return self._refuse(record) or self.append(record)
 
     def on(self, topic):
@@ -42,4 +42,5 @@ def forward(guard, messages, sink, topic_id=None, letter_partitions=1):
 
 
 def letter_block(origin, timestamp, *cause):
-    return dispatcher.letter_block(str(origin).encode(), cause_headers(*cause), timestamp)
+    place = place_of(origin.topic, origin.partition)
+    return dispatcher.letter_block(place, origin.offset, cause_headers(*cause), timestamp)

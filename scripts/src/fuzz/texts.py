@@ -21,7 +21,7 @@ from stream_guard.formats.base import Options, Source
 from stream_guard.formats.json_schema.engines import LINEAR, for_engine, is_understood, why_not_understood
 from stream_guard.framing import Framing
 from stream_guard.routing.dispatcher import letter_block
-from stream_guard.routing.headers import Letter, cause_headers, parse_letter, parse_origin
+from stream_guard.routing.headers import Letter, cause_headers, parse_letter, parse_origin, place_of
 from stream_guard.rules.cel import EvaluationError, compile_expression
 from stream_guard.samples.decoded import decoded_line, read_edits
 from stream_guard.samples.dumps import Dumped
@@ -103,9 +103,9 @@ def read_letter(data: bytes) -> None:
     parse_origin(headers)
     if isinstance(letter := parse_letter(headers), Letter):
         fault = Fault(letter.reason, letter.path, letter.detail, letter.rule, letter.part)
-        block = letter_block(
-            str(letter.origin).encode(), cause_headers(letter.contract, fault), letter.timestamp
-        )
+        topic, partition, offset = letter.origin
+        cause = cause_headers(letter.contract, fault)
+        block = letter_block(place_of(topic, partition), offset, cause, letter.timestamp)
         again = parse_letter([*headers, *block])
         assert isinstance(again, Letter)
         assert (again.origin, again.reason, again.headers) == (letter.origin, letter.reason, headers)
@@ -115,7 +115,7 @@ def read_letter(data: bytes) -> None:
 def letter_seeds() -> list[bytes]:
     fault = Fault(Reason.RULE_FAILED, "$.id", "the rule is false", "positive")
     block = letter_block(
-        b"raw/0/42", cause_headers("orders", fault, "7", "legacy", "AAAA"), 1_700_000_000_000
+        b"raw/0/", 42, cause_headers("orders", fault, "7", "legacy", "AAAA"), 1_700_000_000_000
     )
     text = b"\n".join(name.encode() + b"=" + value for name, value in block)
     return [text, b"trace\n" + text + b"\nstream-guard.pointer=" + b"a" * 64 + b"\nstream-guard.replayed=1"]
