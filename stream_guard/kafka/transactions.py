@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from math import ceil
 from queue import Empty, SimpleQueue
-from threading import Thread
 from time import monotonic, sleep
 from typing import Any, NamedTuple, Protocol
 
@@ -18,6 +17,7 @@ from stream_guard.kafka.outlet import Outlet
 from stream_guard.kafka.refusals import Refusals, refusal_in
 from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.kafka.share import next_share
+from stream_guard.threads import Threads
 
 TIMEOUT_MS = 10_000
 """Of a transaction, unless the user sets it: how long a killed process holds up readers and its successor."""
@@ -92,6 +92,7 @@ class Transactions:
         topics: Iterable[str],
         cluster: Cluster | None,
         patience: float = 60.0,
+        threads: Threads | None = None,
     ) -> None:
         """`cluster` tells the topics' limits; without it, refused records take longer to find."""
         self.ready = False
@@ -100,6 +101,7 @@ class Transactions:
         self._topics = tuple(topics)
         self._cluster = cluster
         self._patience = patience
+        self._threads = threads or Threads()
         timeout = settings.properties.get("transaction.timeout.ms", "")
         self._timeout_ms = int(timeout) if timeout.isdecimal() else TIMEOUT_MS
         self._refusals = Refusals(Codec.of(settings))
@@ -265,6 +267,7 @@ class Transactions:
             offsets = source.offsets
             # When the group's coordinator restarts, this call can ignore its time-out and never return.
             _within(
+                self._threads,
                 self._timeout_ms / 1000,
                 lambda timeout: self._live.send_offsets_to_transaction(offsets, group, timeout),
             )
@@ -359,7 +362,7 @@ class Transactions:
             ) from None
 
 
-def _within(seconds: float, call: Callable[[float], object]) -> None:
+def _within(threads: Threads, seconds: float, call: Callable[[float], object]) -> None:
     """Make a call on a thread that can be left behind. Its producer must not be used again after that."""
     failures: SimpleQueue[KafkaException | None] = SimpleQueue()
 
@@ -370,7 +373,7 @@ def _within(seconds: float, call: Callable[[float], object]) -> None:
         except KafkaException as error:
             failures.put(error)
 
-    Thread(target=attempt, daemon=True).start()
+    threads.start(attempt)
     try:
         failure = failures.get(timeout=seconds)
     except Empty:

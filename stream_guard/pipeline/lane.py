@@ -67,6 +67,7 @@ class Lane:
                 self._id if options.delivery is Delivery.EXACTLY_ONCE else None,
                 contract.written_topics,
                 shared.cluster if options.admin_api else None,
+                threads=shared.workers.threads,
             )
         )
         self._log = log.bind(contract=contract.name)

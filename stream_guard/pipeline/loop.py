@@ -91,8 +91,11 @@ class Sidecar:
 
     def run(self) -> None:
         """Until `stop`. Without `keep_going`, one contract's failure stops all, and is raised."""
-        with self._census:
-            self._take_turns()
+        try:
+            with self._census:
+                self._take_turns()
+        finally:
+            self._shared.workers.threads.dismiss()
 
     def _take_turns(self) -> None:
         shared, failure = self._shared, None

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from threading import Event, Thread
+from threading import Event
 from time import monotonic
 from typing import Any, TypeAlias, TypeVar
+
+from stream_guard.threads import Threads
 
 T = TypeVar("T")
 
@@ -17,9 +19,10 @@ class Stopped(Exception):
 
 
 class Workers:
-    """Unlike an executor's, its threads do not keep the process alive past the shutdown deadline."""
+    """Its threads do not keep the process alive past the shutdown deadline."""
 
     def __init__(self) -> None:
+        self.threads = Threads()
         self._finished = Event()
 
     def submit(self, call: Callable[[], T]) -> Future[T]:
@@ -32,7 +35,7 @@ class Workers:
                 future.set_exception(error)
             self._finished.set()
 
-        Thread(target=work, daemon=True).start()
+        self.threads.start(work)
         return future
 
     def rest(self, seconds: float) -> None:
