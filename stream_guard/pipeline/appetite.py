@@ -5,6 +5,7 @@ from time import monotonic
 
 from confluent_kafka import Message
 
+from stream_guard.kafka.messages import total_size
 from stream_guard.kafka.settings import KafkaSettings
 
 SMALLEST_FETCH = 8 * 2**10
@@ -14,7 +15,9 @@ FLEET = 40
 
 _LARGEST_FETCH = 2**20
 _MOST_BYTES, _LEAST_BYTES = 8 * 2**20, 64 * 2**10
-_MOST_RECORDS, _FIRST_RECORDS = 5000, 8
+_MOST_RECORDS, _FIRST_RECORDS = 10_000, 8
+_QUEUED_RECORDS = 6000
+"""The client stops fetching here. Its last fetch takes it further, and a helping has room for that too."""
 _RECORD_OVERHEAD = 500
 _PACKED_RECORD = 8
 """The fewest bytes that a record takes in a compressed batch, however large it is."""
@@ -57,7 +60,7 @@ class Appetite:
         ours = {
             "fetch.max.bytes": self._fetch,
             "queued.max.messages.kbytes": self.bytes // 1024,
-            "queued.min.messages": min(self.bytes // _RECORD_OVERHEAD, _MOST_RECORDS),
+            "queued.min.messages": min(self.bytes // _RECORD_OVERHEAD, _QUEUED_RECORDS),
             # A fetch returns as soon as there is a record, so waiting longer only spares idle contracts.
             "fetch.wait.max.ms": min(max(10 * contracts, 100), 2000),
         }
@@ -75,9 +78,9 @@ class Appetite:
         if not messages:  # It says nothing of starving: on a slow link, most polls come between two fetches.
             self.sated = False
             return
-        size = sum(map(len, messages)) // len(messages) + 1
+        size = total_size(messages) // len(messages) + 1
         fitting = min(max(self.bytes // (size + _RECORD_OVERHEAD), 1), _MOST_RECORDS)
-        self.sated = len(messages) >= min(self.records, fitting * 3 // 4)
+        self.sated = len(messages) >= min(self.records, min(fitting, _QUEUED_RECORDS) * 3 // 4)
         self.records = fitting
         self._largest = max(self._largest, size)
         self._safe_fetch = min(
