@@ -26,9 +26,10 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(1_000_000)
 
 
-def load_structlog_without_rich() -> None:
-    """It would import rich and pygments, 4 MB, for tracebacks that our logs never print."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        import_module("structlog")
-        del sys.modules["rich"]
+def load_structlog_bare() -> None:
+    """It would import rich, pygments and greenlet, 5 MB, for features that our logs never use."""
+    unused = {"rich", "greenlet"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    import_module("structlog")
+    for name in unused:
+        del sys.modules[name]

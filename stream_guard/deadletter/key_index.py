@@ -1,6 +1,5 @@
 """The latest position of each key, for more keys than fit in memory."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
@@ -17,6 +16,8 @@ class KeyIndex:
     """A key counts within a `place`, such as a partition. Only digests reach the temporary file."""
 
     def __init__(self) -> None:
+        import sqlite3  # Most guards never need it.
+
         self._wanted = BitMap()
         self._stored = BitMap()
         self._database = sqlite3.connect("")
@@ -66,9 +67,11 @@ def _digest(place: int, key: bytes) -> bytes:
 
 @contextmanager
 def _disk_errors() -> Iterator[None]:
+    from sqlite3 import OperationalError
+
     try:
         yield
-    except sqlite3.OperationalError as error:
+    except OperationalError as error:
         raise StreamGuardError(
             f"cannot keep an index of keys on disk ({error}); point TMPDIR at a writable folder with room"
         ) from None

@@ -11,7 +11,8 @@ from stream_guard.evolution.outline import Outline, Unknown
 from stream_guard.formats.base import Schema
 from stream_guard.guard import Guard
 from stream_guard.rules.cel import compile_expression
-from stream_guard.rules.cel.syntax import Node, parse
+from stream_guard.rules.cel.parser import parse
+from stream_guard.rules.cel.syntax import Node
 from stream_guard.rules.event_time import Lateness
 from stream_guard.rules.event_types import narrow
 from stream_guard.rules.repairs.matching import counterpart

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any, Final
 
-from stream_guard.rules.cel.syntax import Literal, parse
+from stream_guard.rules.cel.parser import parse
+from stream_guard.rules.cel.syntax import Literal
 from stream_guard.rules.repairs import Repairs
 from stream_guard.rules.repairs.matching import counterpart, written_name
 from stream_guard.rules.repairs.steps import Cast, Step

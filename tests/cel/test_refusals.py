@@ -8,7 +8,7 @@ import pytest
 
 from stream_guard.errors import ContractError
 from stream_guard.rules.cel import EvaluationError, compile_expression
-from stream_guard.rules.cel.syntax import MAX_NESTING
+from stream_guard.rules.cel.parser import MAX_NESTING
 from stream_guard.shape import Duration, Kind, Shape, Timestamp
 from tests.cel.shapes import (
     ANY,
@@ -87,6 +87,12 @@ ORDER = record(
         ("'" + "\\n" * 2000, "the quote at character 1 is never closed"),
         ("1 + " * 3000 + "1", "longer than the limit of 10,000 characters"),
         ("1 + " * 2000 + "1", "nests deeper than the limit of 50"),
+        ("(1 + " * 1000 + "1" + ")" * 1000, "nests deeper"),
+        ("!" * 9000 + "true", "nests deeper"),
+        ("size('a',) > 0", "line 1, column 10"),
+        ("[1,,2] == []", "line 1, column 4"),
+        ("true &&\n  // 'or' is no operator\n  {1} == {}", "line 3, column 5"),
+        ("true ? true ? true : false : false", "line 1, column 13"),
         ("[" * 1000 + "]" * 1000, "nests deeper"),
     ],
     ids=lambda value: ascii(value[:40]),

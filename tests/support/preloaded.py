@@ -2,8 +2,6 @@
 
 from importlib import import_module
 
-from celpy.celparser import CELParser
-
 for name in (
     "stream_guard.cli.main",
     "confluent_kafka.admin",
@@ -13,4 +11,3 @@ for name in (
     "structlog",
 ):
     import_module(name)
-CELParser()  # It builds its grammar once a process.

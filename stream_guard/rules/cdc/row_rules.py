@@ -15,7 +15,8 @@ from stream_guard.rules.cdc.envelope import (
     op_of,
 )
 from stream_guard.rules.cel import EvaluationError, Expression
-from stream_guard.rules.cel.syntax import Call, Literal, Name, Node, Select, parse
+from stream_guard.rules.cel.parser import parse
+from stream_guard.rules.cel.syntax import Call, Literal, Name, Node, Select
 from stream_guard.shape import Selection, merge
 
 _LOOKED_INSIDE = "the event does not tell this value"

@@ -8,9 +8,10 @@ from stream_guard.errors import ContractError
 from stream_guard.formats.demand import Demand
 from stream_guard.rules.cel import access, aggregates, calls, equality, logic, values
 from stream_guard.rules.cel.demands import demand_of
+from stream_guard.rules.cel.parser import parse
 from stream_guard.rules.cel.program import Code, Program
 from stream_guard.rules.cel.scope import Scope, constants
-from stream_guard.rules.cel.syntax import Call, Literal, Name, Node, Select, parse
+from stream_guard.rules.cel.syntax import Call, Literal, Name, Node, Select
 from stream_guard.rules.cel.types import (
     COLLECTIONS,
     DYN,

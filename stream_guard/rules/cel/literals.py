@@ -14,23 +14,30 @@ QUOTED: Final = r"""
                   | "(?:\\.|[^"\\\r\n])*"   | '(?:\\.|[^'\\\r\n])*' )
 """
 """A string or bytes literal, for re.VERBOSE and re.DOTALL."""
+LITERAL: Final = re.compile(
+    rf"""(?P<quoted> {QUOTED} ) | (?P<null> null\b ) | (?P<bool> (?:true|false)\b )
+    | (?P<double> -? (?: (?:\d+\.\d* | \.\d+) (?:[eE][+-]?\d+)? | \d+[eE][+-]?\d+ ) )
+    | (?P<int> -? (?: 0x[0-9a-fA-F]+ | \d+ ) ) (?P<uint> [uU] )?""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
 
 _ESCAPE = re.compile(r"(\\(?:[0-3][0-7]{2}|[xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.))", re.DOTALL)
 _SHORT_ESCAPES = dict(zip("abfnrtv\\?\"'`", "\a\b\f\n\r\t\v\\?\"'`", strict=True))
 
 
-def read_literal(token: str, text: str) -> tuple[object, Type]:
+def read_literal(literal: re.Match[str]) -> tuple[object, Type]:
     """The value and type of a literal. A double comes as a Decimal, with every digit that was written."""
-    match token:
-        case "NULL_LIT":
+    text = literal[0]
+    match literal.lastgroup:
+        case "null":
             return None, Type.NULL
-        case "BOOL_LIT":
+        case "bool":
             return text == "true", Type.BOOL
-        case "INT_LIT":
+        case "int":
             return _integer(text, INT_MIN, INT_MAX), Type.INT
-        case "UINT_LIT":
+        case "uint":
             return _integer(text[:-1], 0, UINT_MAX), Type.UINT
-        case "FLOAT_LIT":
+        case "double":
             return _fraction(text), Type.DOUBLE
     value = _quoted(text)
     return value, Type.BYTES if isinstance(value, bytes) else Type.STRING

@@ -3,9 +3,8 @@
 import string
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
-
-import re2
 
 from stream_guard.rules.cel.types import EvaluationError
 from stream_guard.verdict import MAX_BYTES, MAX_ITEMS
@@ -23,8 +22,13 @@ _MAX_COMPUTED_PATTERN = 1_000
 _MAX_MATCH_WORK = 10_000_000
 
 
+@cache
+def _re2() -> Any:
+    return import_module("re2")  # Only a rule with a pattern pays for it.
+
+
 def _options(max_memory: int) -> Any:
-    options = re2.Options()
+    options = _re2().Options()
     options.log_errors = False
     options.never_capture = True
     options.max_mem = max_memory
@@ -33,7 +37,7 @@ def _options(max_memory: int) -> Any:
 
 def matcher(pattern: str) -> Callable[[str], bool]:
     """For a pattern in the contract. Raises ValueError."""
-    options = _options(8 << 20)
+    re2, options = _re2(), _options(8 << 20)
     # A set of one answers yes or no several times faster than `search`, but does not explain its errors.
     patterns = re2.Set.SearchSet(options)
     try:
@@ -51,6 +55,7 @@ def matches(text: str, pattern: str) -> bool:
     """For a pattern that the payload may have chosen, and so is held to tighter limits."""
     if len(pattern) > _MAX_COMPUTED_PATTERN:
         raise EvaluationError("the pattern is too long")
+    re2 = _re2()
     try:
         compiled = re2.compile(pattern.encode(), _options(128 << 10))
     except re2.error:
