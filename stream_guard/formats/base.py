@@ -180,7 +180,7 @@ class Measured:
         """The plain value in the unit or scale of the reader's field; None if it has no exact equal."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Draft:
     """A record as written, by the writer's field names, for repairs to edit in place.
 
@@ -218,6 +218,12 @@ class Screening(Resolver, Protocol):
         self, demand: Demand, selection: "Selection | None"
     ) -> Callable[[bytes, int], Reading | Fault | None]:
         """Like `run` with this selection, but it gives None for a valid record that may miss the demand."""
+
+
+@runtime_checkable
+class Foreseeing(Resolver, Protocol):
+    refuses_all: bool
+    """Whether `run` is sure to give a fault, so that a repair need not try it first."""
 
 
 class Format(Protocol):

@@ -13,15 +13,14 @@ cdef Judged judged(verdict, value, headers)
 
 @cython.final
 cdef class Route:
-    cdef object wire, schema_id, target, view_targets, repairs, resolver, run, check, screen, check_rest
+    cdef object wire, schema_id, target, view_targets, repair, resolver, run, check, screen, check_rest
     cdef object accepted, converted, finish, explain, hide, event, pick, redact
     cdef list view_runs, repaired_view_runs, view_finishes, view_redactors
     cdef dict verdicts
     cdef object last_fault, last_rejection
-    cdef bint re_encodes, has_writer, repairs_only_faults
+    cdef bint re_encodes, has_writer
 
     cpdef Judged judge(self, message, data, start, headers, timestamp, key)
-    cdef tuple repair(self, data, start)
     cdef tuple judge_views(self, message, data, start, headers, repaired)
     cdef Judged re_encoded(self, message, value, headers, finish)
     cdef Judged reject(self, fault)

@@ -91,14 +91,12 @@ cdef class Route:
         self.event, self.pick = event, pick
         self.redact, self.view_redactors = target.redact, [view.redact for view in views]
         self.wire, self.schema_id, self.target, self.view_targets = wire, schema_id, target, views
-        self.repairs, self.check = repairs, checks.run if checks else None
+        self.check = checks.run if checks else None
         self.finish, self.view_finishes = target.finish, [view.finish for view in views]
         self.explain, self.hide = explain, hide
         options = target.options
-        if repairs:
-            self.repairs_only_faults = repairs.only_mend_faults
         self.resolver = Repairer(repairs, options) if repairs else wire.resolve(writer, target.reader, options)
-        self.run = self.resolver.run
+        self.run, self.repair = self.resolver.run, self.resolver.repair if repairs else None
         if checks and checks.screen and hide is None and isinstance(self.resolver, Screening):
             demand, selection, self.check_rest = checks.screen
             self.screen = self.resolver.screen(demand, selection)
@@ -122,8 +120,8 @@ cdef class Route:
             return (<Route?>route).judge(message, data, start, headers, timestamp, key)
         reading = None if self.screen is None else self.screen(data, start)
         cdef bint screened = reading is not None
-        if self.repairs is not None:
-            reading, repaired = self.repair(data, start)
+        if self.repair is not None:
+            reading, repaired = <tuple?>self.repair(data, start)
         elif not screened:
             reading = self.run(data, start)
         if type(reading) is Fault:
@@ -161,16 +159,9 @@ cdef class Route:
                     warnings = tuple(dict.fromkeys(warnings + found))
         if warnings or repaired or result.views:
             outcome = ACCEPTED if result.verdict is self.accepted else CONVERTED
-            views = tuple([(<Judged>view).verdict for view in result.views])
+            views = tuple([(<Judged>view).verdict for view in result.views]) if result.views else ()
             result.verdict = self.shared(outcome, None, warnings, repaired, views)
         return result
-
-    cdef tuple repair(self, data, start):
-        if self.repairs_only_faults:
-            reading = self.run(data, start)
-            if type(reading) is not Fault:
-                return reading, ()
-        return self.resolver.repair(data, start)
 
     cdef tuple judge_views(self, message, data, start, headers, repaired):
         # From the record as written, so that a view keeps a field that the contract's reader drops.

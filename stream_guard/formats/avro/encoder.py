@@ -1,5 +1,6 @@
 """Encodes values that did not come as Avro bytes: defaults, samples and what repairs produce."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from enum import Enum, auto
 from itertools import chain
@@ -9,7 +10,15 @@ from stream_guard.formats.avro import problems
 from stream_guard.formats.avro.interpreter import varint
 from stream_guard.formats.avro.model import Type
 from stream_guard.formats.avro.problems import Member, Problem, Steps, locate
-from stream_guard.formats.avro.scalars import Misfit, encode_stored, mismatch, printed_bytes, to_stored, utf8
+from stream_guard.formats.avro.scalars import (
+    Misfit,
+    encode_stored,
+    mismatch,
+    printed_bytes,
+    to_stored,
+    utf8,
+    writer_of,
+)
 from stream_guard.formats.base import Repaired
 from stream_guard.verdict import MAX_BYTES, MAX_DEPTH, MAX_ITEMS, Fault, Reason
 
@@ -18,6 +27,7 @@ _TOO_LARGE = Problem(Reason.LIMIT_EXCEEDED, problems.TOO_LARGE.detail)
 _TOO_AMBIGUOUS = Problem(Reason.LIMIT_EXCEEDED, "too many union branches could hold this value")
 _MAX_UNDONE = 100_000
 _COMPOUND = frozenset({"union", "record", "array", "map"})
+_OF_BOUNDED_SIZE = frozenset({"boolean", "int", "long", "float", "double"})
 
 
 class Notation(Enum):
@@ -38,6 +48,23 @@ def encode(expected: Type, value: Any, notation: Notation, at: Steps = ()) -> by
     except Misfit as misfit:
         return locate(misfit.problem, at + misfit.steps)
     return bytes(encoder.out)
+
+
+def neutral_encoder(expected: Type) -> Callable[[Any, Steps], bytes | Fault]:
+    """`encode` for many values of one type. For the simplest, how is decided once for each class of value."""
+    known: dict[type, Callable[[Type, Any], bytes]] = {}
+
+    def encode_value(value: Any, at: Steps) -> bytes | Fault:
+        if (write := known.get(type(value))) is None:
+            return encode(expected, value, Notation.NEUTRAL, at)
+        try:
+            return write(expected, value)
+        except Misfit as misfit:
+            return locate(misfit.problem, at)
+
+    if expected.kind in _OF_BOUNDED_SIZE and not expected.logical:
+        known = {each: write for each in (bool, int, float) if (write := writer_of(expected, each))}
+    return encode_value
 
 
 def _scalar(expected: Type, value: Any, notation: Notation) -> bytes:

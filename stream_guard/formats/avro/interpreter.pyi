@@ -3,7 +3,7 @@ from enum import IntEnum
 from typing import Any
 
 from stream_guard.formats.avro.problems import Member, Problem, Steps
-from stream_guard.formats.base import Reading
+from stream_guard.formats.base import Draft, Reading
 from stream_guard.verdict import Fault
 
 class Node:
@@ -109,16 +109,16 @@ class Refuse(Wrapper):
     def __init__(self, inner: Node, problem: Problem) -> None: ...
 
 class Edit(Wrapper):
-    """A place that repairs may change. `find` looks it up in the draft.
+    """A place that repairs may change. If the draft has it untouched, `inner` reads it.
 
-    False means untouched, and `inner` reads it. Otherwise `written` passes over it, and then `removed` runs
-    (for True), or `replaced` reads the bytes that `find` returned.
+    Otherwise `written` passes over it, and then `removed` runs, or `replaced` reads what `encode` makes of
+    the new value. There is no `encode` for a field that the reader lacks.
     """
 
     def __init__(
         self,
         inner: Node,
-        find: Callable[[Any, Steps], bool | bytes | Fault],
+        encode: Callable[[Any, Steps], bytes | Fault] | None,
         written: Node,
         removed: Node,
         replaced: Node,
@@ -155,9 +155,14 @@ class TestedReal(Tested):
     def __init__(self, inner: Node, least: float, most: float) -> None: ...
 
 class Program:
+    root: Node
     def __init__(self, root: Node, prefix: bytes | None = None, keep: bool = False) -> None: ...
-    def run(self, data: bytes, start: int, draft: Any = None, /) -> Reading | Fault:
+    def run(self, data: bytes, start: int, /) -> Reading | Fault:
         """A plan with `Tested` nodes gives None for a valid message that one of them doubts."""
+
+    def open(self, data: bytes, start: int, /) -> Draft | Fault: ...
+    def close(self, draft: Draft, /) -> Reading | Fault:
+        """Takes a draft that some program has opened."""
 
     def doubts(self, data: bytes, /) -> bool: ...
     def scan(self, data: bytes, start: int, /) -> tuple[Any, int, Fault | None]:

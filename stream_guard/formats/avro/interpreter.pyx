@@ -18,6 +18,7 @@ from stream_guard.formats.avro.wire cimport (
 )
 
 from stream_guard import verdict
+from stream_guard.formats import base
 from stream_guard.formats.avro import problems
 from stream_guard.formats.avro.problems import locate, locate_again
 
@@ -53,24 +54,44 @@ cdef tuple nodes(candidates):
 include "scalar_nodes.pxi"
 include "container_nodes.pxi"
 include "resolution_nodes.pxi"
+include "edit_nodes.pxi"
 include "demand_nodes.pxi"
+
+
+class OpenDraft(base.Draft):
+    __slots__ = ("data", "start")
+
+
+cdef object new_object = object.__new__
 
 
 @cython.final
 cdef class Program:
-    cdef Node root
+    cdef readonly Node root
     cdef bytes prefix
     cdef bint keep
 
     def __init__(self, Node root not None, bytes prefix=None, keep=False):
         self.root, self.prefix, self.keep = root, prefix, keep
 
-    def run(self, bytes data not None, Py_ssize_t start, draft=None, /):
-        if len(data) - MAX_BYTES > start:
-            return problems.TOO_LARGE
-        return self.judge(data, start, draft, self.keep)
+    def run(self, bytes data not None, Py_ssize_t start, /):
+        return self.judge(data, start, None, self.keep)
+
+    def open(self, bytes data not None, Py_ssize_t start, /):
+        reading = self.judge(data, start, None, self.keep)
+        if type(reading) is not tuple:
+            return reading
+        draft = new_object(OpenDraft)
+        _, draft.record, draft.event_type, _ = <tuple>reading
+        draft.data, draft.start = data, start
+        return draft
+
+    def close(self, draft, /):
+        return self.judge(<bytes?>draft.data, draft.start, draft.record, self.keep)
 
     cdef object judge(self, bytes data, Py_ssize_t start, draft, bint on_trust):
+        if len(data) - MAX_BYTES > start:
+            return problems.TOO_LARGE
         cdef Walk walk = Walk.__new__(Walk)
         walk.source, walk.draft, walk.on_trust = input_of(data, start), draft, on_trust
         if self.prefix is not None:

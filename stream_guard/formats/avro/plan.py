@@ -3,14 +3,15 @@
 What cannot be resolved becomes a node that refuses, so it fails only the records that reach it.
 """
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from stream_guard.contract import DroppedFields, UnknownFields
 from stream_guard.formats.avro import interpreter as nodes
 from stream_guard.formats.avro import problems
 from stream_guard.formats.avro.demands import tested
-from stream_guard.formats.avro.edits import Editable, find_edit
+from stream_guard.formats.avro.edits import Editable
+from stream_guard.formats.avro.encoder import neutral_encoder
 from stream_guard.formats.avro.interpreter import Length, Node
 from stream_guard.formats.avro.logical import Logical, decimal_check, maker
 from stream_guard.formats.avro.matching import match_fields, match_type
@@ -211,7 +212,7 @@ class Planner:
     ) -> Node:
         skipped = nodes.Drop(self._resolve(written, written, _SKIM)) if written else _NOTHING
         replaced = self._resolve(reader, reader, Focus(selection)) if reader else _NOTHING
-        return nodes.Edit(node, partial(find_edit, reader), skipped, removed, replaced)
+        return nodes.Edit(node, neutral_encoder(reader) if reader else None, skipped, removed, replaced)
 
 
 def _default_misses(field: Field, demand: Demand) -> bool:

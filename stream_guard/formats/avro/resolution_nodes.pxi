@@ -1,4 +1,4 @@
-# Nodes for what the reader or a repair adds, drops or refuses.
+# Nodes for what the reader adds, drops or refuses.
 
 @cython.final
 cdef class Default(Node):
@@ -91,33 +91,3 @@ cdef class Refuse(Wrapper):
         self.inner.read(walk)
         if walk.fault is None:
             walk.fail(self.problem)
-
-
-@cython.final
-cdef class Edit(Wrapper):
-    cdef Node written, removed, replaced
-    cdef object find
-
-    def __init__(self, inner, find, written, removed, replaced):
-        Wrapper.__init__(self, inner)
-        self.find = find
-        self.written, self.removed, self.replaced = nodes((written, removed, replaced))
-
-    cdef object read(self, Walk walk):
-        edit = self.find(walk.draft, walk.steps())
-        if edit is False:
-            return self.inner.read(walk)
-        self.written.read(walk)
-        if walk.fault is not None:
-            return None
-        if edit is True:
-            return self.removed.read(walk)
-        if type(edit) is not bytes:
-            walk.fault = edit
-            return None
-        cdef Input message = walk.source
-        walk.source = input_of(edit, 0)
-        value = self.replaced.read(walk)
-        walk.source = message
-        walk.add(len(edit))
-        return value

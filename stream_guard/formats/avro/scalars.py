@@ -57,10 +57,16 @@ def utf8(text: str) -> bytes:
 
 def encode_stored(expected: Type, value: Any) -> bytes:
     """Encode a value of the underlying type, whatever the logical one."""
-    classes, encode = _STORED[expected.kind]
-    if isinstance(value, classes) and (classes is bool or not isinstance(value, _NO_PLAIN_NUMBERS)):
-        return encode(expected, value)
+    if write := writer_of(expected, type(value)):
+        return write(expected, value)
     raise mismatch(expected, value)
+
+
+def writer_of(expected: Type, values: type) -> Callable[[Type, Any], bytes] | None:
+    """None if the underlying type does not take values of that class."""
+    classes, write = _STORED[expected.kind]
+    takes = issubclass(values, classes) and (classes is bool or not issubclass(values, _NO_PLAIN_NUMBERS))
+    return write if takes else None
 
 
 def to_stored(expected: Type, logical: Logical, value: Any) -> Any:

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from stream_guard.formats.base import Measured, Repaired
 from stream_guard.rules.repairs.matching import (
@@ -33,6 +33,9 @@ _SECOND = 10**9
 _DAY = 86_400 * _SECOND
 _ROOMY = Context(prec=3 * MAX_DECIMAL_DIGITS)
 
+Conversion: TypeAlias = tuple[Callable[[Any, Shape, Shape], Any], Shape, Shape]
+"""A function, and the two types to give it after the value."""
+
 
 class Inexact(Exception):
     """The value has no equal in the reader's type. The message never quotes it."""
@@ -51,17 +54,27 @@ def convert(value: Any, written: Shape, target: Shape) -> Any:
         return None
     if isinstance(value, Measured) and (value := value.cast_to(target)) is None:
         raise Inexact("the value has no exact equal in the reader's unit or scale")
-    branch = branch_of(value, written)
+    function, branch, target = conversion_of(branch_of(value, written), target)
+    return function(value, branch, target)
+
+
+@by_type_pair
+def conversion_of(branch: Shape, target: Shape) -> Conversion:
+    """Raises Inexact if no value of that one type can be converted."""
     if not target.branches:
-        return _convert(value, branch, target)
-    if sum(each.kind is branch.kind for each in target.branches) > 1 and branch.name:
-        return _keep_branch(value, branch, target)
-    return _first_that_fits(value, branch, target)
+        return _converter(branch, target), branch, target
+    alike = sum(each.kind is branch.kind for each in target.branches) > 1 and branch.name
+    return _keep_branch if alike else _first_that_fits, branch, target
+
+
+@by_type_pair
+def _nearest_first(written: Shape, target: Shape) -> list[Shape]:
+    return sorted(target.branches, key=lambda each: not same_storage(written, each))
 
 
 def _first_that_fits(value: Any, written: Shape, target: Shape) -> Any:
     failures = []
-    for each in sorted(target.branches, key=lambda each: not same_storage(written, each)):
+    for each in _nearest_first(written, target):
         try:
             return _convert(value, written, each)
         except Inexact as failure:

@@ -44,6 +44,8 @@ _PYTHON_TYPES: dict[Kind, Any] = {
     **dict.fromkeys((Kind.INT, Kind.DOUBLE, Kind.DECIMAL), int | float | Decimal),
     Kind.MAP: dict,
 }
+TOLD_BY_CLASS = frozenset({bool, int, float, Decimal, str, bytes, Timestamp, Duration})
+"""For a value of just such a class, `branch_of` and `needs_cast` look at nothing else."""
 _MAX_PATHS = 100
 
 by_type_pair = lru_cache(maxsize=4096)

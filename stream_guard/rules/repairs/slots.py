@@ -62,24 +62,6 @@ class Slot:
     def label(self) -> str:
         return format_path(self.path)
 
-    def holders(self, value: Any, depth: int = 0, at: str = "$") -> Iterator[tuple[dict[str, Any], str]]:
-        """Each record that holds it, with the slot's path there. Under a null parent there is none."""
-        if depth and not self.way[depth].describes(value):
-            return
-        step = self.path[depth]
-        if step == EACH and isinstance(value, list):
-            for index, item in enumerate(value):
-                yield from self.holders(item, depth + 1, f"{at}[{index}]")
-        elif not isinstance(value, dict):
-            return
-        elif depth == len(self.parents):
-            yield value, f"{at}.{step}"
-        elif step == EACH:
-            for item in value.values():
-                yield from self.holders(item, depth + 1, at + EACH)
-        else:
-            yield from self.holders(value.get(self.parents[depth]), depth + 1, f"{at}.{step}")
-
 
 def find_slots(
     path: FieldPath, writer: Shape, reader: Shape, way: tuple[Pairing, ...] = (), parents: FieldPath = ()

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,15 @@ from stream_guard.formats.base import Rename, Repaired
 from stream_guard.formats.change import Risk
 from stream_guard.rules.cdc.envelope import UNAVAILABLE, is_unavailable
 from stream_guard.rules.cdc.row_repairs import RowRepair
-from stream_guard.rules.repairs.conversion import Inexact, convert, convertible
-from stream_guard.rules.repairs.matching import UNKNOWN, TypePair, needs_cast, type_pairs
+from stream_guard.rules.repairs.conversion import Conversion, Inexact, conversion_of, convert, convertible
+from stream_guard.rules.repairs.matching import (
+    TOLD_BY_CLASS,
+    UNKNOWN,
+    TypePair,
+    branch_of,
+    needs_cast,
+    type_pairs,
+)
 from stream_guard.rules.repairs.slots import Slot, written_field
 from stream_guard.shape import EACH, FieldPath, Kind, Selection, Shape, format_path, merge, select
 from stream_guard.verdict import Reason
@@ -27,12 +34,15 @@ class Step(ABC):
     """One repair at one slot."""
 
     kind: str
+    read: Callable[[Record], Any] | None = None
+    """Gives what `apply` needs from the record as written, before any repair."""
 
     def __init__(self, slot: Slot, repair: Repair) -> None:
         self.slot = slot
         self.repair = repair
         self.written = slot.written.shape if slot.written else UNKNOWN
         self.label = f"{self.kind}:{slot.label[2:]}"
+        self._name, self._former_name = slot.name, slot.key if slot.key != slot.name else None
 
     @property
     @abstractmethod
@@ -50,10 +60,6 @@ class Step(ABC):
             return True
         return merge(*(select(path[:1]) for path in self.draft_paths))
 
-    def read(self, record: Record) -> Any:
-        """What `apply` needs from the record as written, before any repair."""
-        return None
-
     @abstractmethod
     def apply(self, holder: Record, reading: Any) -> bool:
         """Whether it changed the record that holds the field. Raises Inexact."""
@@ -65,11 +71,12 @@ class Step(ABC):
         yield from ()
 
     def _put(self, holder: Record, value: Any, written: Shape) -> None:
-        slot = self.slot
-        repaired = Repaired(convert(value, written, slot.target))
-        if slot.key is not None and slot.key != slot.name:
-            holder.pop(slot.key, None)
-        holder[slot.name] = repaired
+        self._store(holder, convert(value, written, self.slot.target))
+
+    def _store(self, holder: Record, converted: Any) -> None:
+        if self._former_name is not None:
+            holder.pop(self._former_name, None)
+        holder[self._name] = Repaired(converted)
 
 
 class Cast(Step):
@@ -77,16 +84,28 @@ class Cast(Step):
 
     kind = "cast"
 
+    def __init__(self, slot: Slot, repair: Repair) -> None:
+        super().__init__(slot, repair)
+        self._key = slot.key or ""
+        self._known: dict[type, Conversion] = {}
+
     @property
     def can_apply(self) -> bool:
         # A cast knows nothing of units, and must not hide that they differ.
         return bool(self._converted) and not any(pair.units_differ for pair in self._pairs)
 
     def apply(self, holder: Record, reading: Any) -> bool:
-        value = holder.get(self.slot.key or "")
-        if not needs_cast(value, self.written, self.slot.target):
-            return False
-        self._put(holder, value, self.written)
+        value = holder.get(self._key)
+        if (conversion := self._known.get(type(value))) is None:
+            if not needs_cast(value, self.written, self.slot.target):
+                return False
+            if type(value) not in TOLD_BY_CLASS:
+                self._put(holder, value, self.written)
+                return True
+            conversion = conversion_of(branch_of(value, self.written), self.slot.target)
+            self._known[type(value)] = conversion
+        function, branch, target = conversion
+        self._store(holder, function(value, branch, target))
         return True
 
     def mends(self, risk: Risk) -> bool:
@@ -185,7 +204,7 @@ class Set(Step):
 
         super().__init__(slot, repair)
         assert repair.set is not None
-        self._when = repair.when
+        self.read, self._when = self._evaluate, repair.when
         self._keeps_placeholder = isinstance(repair, RowRepair) and UNAVAILABLE not in repair.set
         self._cannot_evaluate = EvaluationError
         self._unfit: str | None = None
@@ -208,7 +227,7 @@ class Set(Step):
     def drafted(self) -> Selection:
         return super().drafted if self._unfit else merge(super().drafted, self._expression.selection)
 
-    def read(self, record: Record) -> Any:
+    def _evaluate(self, record: Record) -> Any:
         if self._unfit:
             return Inexact(self._unfit)
         try:
