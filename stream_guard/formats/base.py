@@ -13,6 +13,7 @@ from stream_guard.contract import DroppedFields, UnknownFields
 from stream_guard.errors import ContractError
 from stream_guard.formats.change import Change, Risk
 from stream_guard.formats.demand import Demand
+from stream_guard.formats.draft import Draft
 from stream_guard.framing import Framing
 from stream_guard.shape import FieldPath, Selection, Shape
 from stream_guard.verdict import MAX_BYTES, Fault
@@ -158,13 +159,6 @@ class Rename(NamedTuple):
     """The reader's, as in a shape's Field."""
 
 
-@dataclass(slots=True)
-class Repaired:
-    """A value that a repair put into a draft under the reader's field name, to be written as its type."""
-
-    value: Any
-
-
 class Measured:
     """A draft's value that knows its own time unit or decimal scale, where no writer's shape tells it.
 
@@ -178,19 +172,6 @@ class Measured:
     @abstractmethod
     def cast_to(self, target: Shape) -> Any:
         """The plain value in the unit or scale of the reader's field; None if it has no exact equal."""
-
-
-@dataclass(slots=True)
-class Draft:
-    """A record as written, by the writer's field names, for repairs to edit in place.
-
-    Values may be of subclasses that remember what `close` needs, such as a union's branch. Where a value's
-    Python type does not tell its branch, its `shape` attribute does.
-    """
-
-    record: Any
-    event_type: str | None
-    """As in a Reading."""
 
 
 class Resolver(Protocol):

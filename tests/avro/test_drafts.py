@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.shape import EACH
 from tests.avro.support import array, blob, decimal, dump, field, logical, map_of, record, resolve
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from stream_guard import ContractError
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.formats.json_schema import CSV
 from stream_guard.formats.json_schema.table import read_csv
 from stream_guard.shape import Rows

@@ -2,7 +2,7 @@
 #
 # What they did not touch is therefore never encoded from its decoded value, and comes out exactly as usual.
 
-cdef object Member = problems.Member, Repaired = base.Repaired
+cdef object Member = problems.Member
 
 
 cdef child(parent, step):
@@ -39,7 +39,7 @@ cdef class Edit(Wrapper):
             return None
         if not repaired or self.encode is None:
             return self.removed.read(walk)
-        edit = self.encode(value.value, steps)
+        edit = self.encode((<Repaired>value).value, steps)
         if type(edit) is not bytes:
             walk.fault = edit
             return None

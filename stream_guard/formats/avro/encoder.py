@@ -19,7 +19,7 @@ from stream_guard.formats.avro.scalars import (
     utf8,
     writer_of,
 )
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.verdict import MAX_BYTES, MAX_DEPTH, MAX_ITEMS, Fault, Reason
 
 _ABSENT = Problem(Reason.MISSING_FIELD, "the field is absent, and has no default")

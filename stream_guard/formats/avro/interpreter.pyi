@@ -3,7 +3,8 @@ from enum import IntEnum
 from typing import Any
 
 from stream_guard.formats.avro.problems import Member, Problem, Steps
-from stream_guard.formats.base import Draft, Reading
+from stream_guard.formats.base import Reading
+from stream_guard.formats.draft import Draft
 from stream_guard.verdict import Fault
 
 class Node:

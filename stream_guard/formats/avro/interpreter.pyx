@@ -16,9 +16,9 @@ from stream_guard.formats.avro.wire cimport (
     CUT_SHORT, NOT_PLAIN, PLAIN_INT, PLAIN_LONG, PLAIN_TEXT, WHOLE, Input, Output, Plain, Varint, cut, input_of,
     is_utf8, is_uuid, plain_end, put, put_again, put_varint, reserve, significant_length, take, take_varint,
 )
+from stream_guard.formats.draft cimport Draft, Repaired
 
 from stream_guard import verdict
-from stream_guard.formats import base
 from stream_guard.formats.avro import problems
 from stream_guard.formats.avro.problems import locate, locate_again
 
@@ -58,11 +58,10 @@ include "edit_nodes.pxi"
 include "demand_nodes.pxi"
 
 
-class OpenDraft(base.Draft):
-    __slots__ = ("data", "start")
-
-
-cdef object new_object = object.__new__
+@cython.final
+cdef class OpenDraft(Draft):
+    cdef bytes data
+    cdef Py_ssize_t start
 
 
 @cython.final
@@ -81,12 +80,12 @@ cdef class Program:
         reading = self.judge(data, start, None, self.keep)
         if type(reading) is not tuple:
             return reading
-        draft = new_object(OpenDraft)
+        cdef OpenDraft draft = OpenDraft.__new__(OpenDraft)
         _, draft.record, draft.event_type, _ = <tuple>reading
         draft.data, draft.start = data, start
         return draft
 
-    def close(self, draft, /):
+    def close(self, OpenDraft draft not None, /):
         return self.judge(<bytes?>draft.data, draft.start, draft.record, self.keep)
 
     cdef object judge(self, bytes data, Py_ssize_t start, draft, bint on_trust):

@@ -7,8 +7,9 @@ from stream_guard.formats.avro.edits import Editable
 from stream_guard.formats.avro.interpreter import Event, Node, Program, Record, Refuse
 from stream_guard.formats.avro.plan import Focus, Planner
 from stream_guard.formats.avro.schema import AvroSchema
-from stream_guard.formats.base import Draft, Options, Reading
+from stream_guard.formats.base import Options, Reading
 from stream_guard.formats.demand import Demand
+from stream_guard.formats.draft import Draft
 from stream_guard.framing import Framing
 from stream_guard.shape import Selection
 from stream_guard.verdict import Fault

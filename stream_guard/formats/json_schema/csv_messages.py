@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from stream_guard.errors import ContractError
-from stream_guard.formats.base import Draft, Options, Reading, Repaired, Source
+from stream_guard.formats.base import Options, Reading, Source
+from stream_guard.formats.draft import Draft, Repaired
 from stream_guard.formats.json_schema._scan import cell_may_pass_limit, csv_is_too_large
 from stream_guard.formats.json_schema.cells import ambiguity
 from stream_guard.formats.json_schema.flaws import as_fault

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.formats.json_schema.text import Flaw, Steps
 from stream_guard.shape import Duration, Timestamp
 from stream_guard.verdict import Reason

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from stream_guard.formats.base import Draft, Options, Reading
+from stream_guard.formats.base import Options, Reading
+from stream_guard.formats.draft import Draft
 from stream_guard.formats.json_schema._scan import ROUND, scan_json
 from stream_guard.formats.json_schema.dropped import DroppedFields
 from stream_guard.formats.json_schema.judge import Judge

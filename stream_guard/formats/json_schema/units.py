@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.formats.json_schema.branches import variant_of
 from stream_guard.formats.json_schema.place import SchemaPlace
 from stream_guard.formats.json_schema.text import Flaw, Steps

@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf import json_format
 
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.formats.protobuf._scan import NESTED_TOO_DEEP
 from stream_guard.formats.protobuf._values import Record
 from stream_guard.formats.protobuf.indexes import varint

@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from stream_guard.formats.base import Draft, Options, Reading
+from stream_guard.formats.base import Options, Reading
+from stream_guard.formats.draft import Draft
 from stream_guard.formats.protobuf._scan import Plan
 from stream_guard.formats.protobuf._values import Decoder, split_fields
 from stream_guard.formats.protobuf.encoding import encode_draft

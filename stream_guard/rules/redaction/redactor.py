@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Final, TypeAlias
 
-from stream_guard.formats.base import Format, Options, Repaired, Schema
+from stream_guard.formats.base import Format, Options, Schema
+from stream_guard.formats.draft import Repaired
 from stream_guard.shape import EACH, FieldPath, merge, select
 from stream_guard.verdict import Fault, Reason
 

@@ -7,7 +7,7 @@ columns with null, or with "" if they cannot be null, and no repair can make a n
 from contextlib import suppress
 from typing import Any
 
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import put_repaired
 from stream_guard.rules.cdc.envelope import DELETE, op_of
 from stream_guard.rules.cdc.row_repairs import BeforeRepair
 from stream_guard.rules.repairs.conversion import Inexact, convert
@@ -26,8 +26,6 @@ def carry_blank(step: Step, holder: Record, event: Any) -> bool:
         return False
     for blank in (None,) if slot.target.nullable else (*slot.target.symbols[:1], *_BLANKS):
         with suppress(Inexact):
-            repaired = Repaired(convert(blank, UNKNOWN, slot.target))
-            holder.pop(slot.key or "", None)
-            holder[slot.name] = repaired
+            put_repaired(holder, slot.key, slot.name, convert(blank, UNKNOWN, slot.target))
             return True
     return False

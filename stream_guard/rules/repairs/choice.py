@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from stream_guard.contract import Repair
-from stream_guard.formats.base import Repaired
 from stream_guard.formats.change import Risk
+from stream_guard.formats.draft import Repaired
 from stream_guard.rules.event_types import short_name
 from stream_guard.rules.repairs.conversion import Inexact, convert
 from stream_guard.rules.repairs.matching import branch_of, units_differ

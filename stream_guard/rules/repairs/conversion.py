@@ -10,7 +10,8 @@ from fractions import Fraction
 from functools import cache
 from typing import Any, TypeAlias
 
-from stream_guard.formats.base import Measured, Repaired
+from stream_guard.formats.base import Measured
+from stream_guard.formats.draft import Repaired
 from stream_guard.rules.repairs.matching import (
     COLLECTIONS,
     branch_of,
@@ -170,8 +171,6 @@ def _single(value: float) -> float:
 
 
 def _whole(value: Any, written: Shape) -> int:
-    if isinstance(value, str) and len(value) < 20 and value.isascii() and value.isdigit():
-        return int(value)
     number = _number(value, written)
     if number != int(number):
         raise Inexact("the number has a fraction")
@@ -179,7 +178,8 @@ def _whole(value: Any, written: Shape) -> int:
 
 
 def _to_int(value: Any, written: Shape, target: Shape) -> int:
-    whole = _whole(value, written)
+    only_digits = isinstance(value, str) and len(value) < 20 and value.isascii() and value.isdigit()
+    whole = int(value) if only_digits else _whole(value, written)
     if target.bits:
         fits = whole >> target.bits - 1 in (0, -1) if target.signed else not whole >> target.bits
         if not fits:

@@ -9,7 +9,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from stream_guard.formats.base import Measured, Repaired
+from stream_guard.formats.base import Measured
+from stream_guard.formats.draft import Repaired
 from stream_guard.rules.event_types import short_name
 from stream_guard.shape import EACH, Duration, Field, Kind, Shape, Timestamp
 

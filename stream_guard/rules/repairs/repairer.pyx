@@ -3,6 +3,8 @@
 
 cimport cython
 
+from stream_guard.formats.draft cimport Draft, put_repaired
+
 from stream_guard import shape, verdict
 from stream_guard.rules.check_runner import in_row
 from stream_guard.rules.repairs.blanks import carry_blank

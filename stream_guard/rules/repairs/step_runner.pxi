@@ -4,7 +4,8 @@
 cdef class Visitor:
     """One step's way through a record."""
 
-    cdef object step, read, apply, top
+    cdef object step, read, apply, top, key
+    cdef dict known
     cdef tuple path, parents
     cdef list describers
     """For each depth, what tells whether a value is of the slot's branch; None where there is no other."""
@@ -13,7 +14,7 @@ cdef class Visitor:
     def __init__(self, step, has_twins):
         slot = step.slot
         self.step, self.read, self.apply, self.top = step, step.read, step.apply, slot.way[0]
-        self.path, self.parents = slot.path, slot.parents
+        self.path, self.parents, self.key, self.known = slot.path, slot.parents, slot.key, step.known
         self.describers = [each.describes if len(each.rivals) > 1 else None for each in slot.way]
         self.names_types, self.has_twins = bool(step.repair.types), has_twins
 
@@ -38,6 +39,13 @@ cdef class Visitor:
         else:
             self.find(value.get(self.parents[depth]), depth + 1, (trail, name), found)
         return 0
+
+    cdef bint edit(self, holder, reading) except -1:
+        if self.known and (conversion := self.known.get(type(value := holder.get(self.key)))) is not None:
+            function, branch, target = <tuple?>conversion
+            put_repaired(holder, self.key, self.path[-1], function(value, branch, target))
+            return True
+        return self.apply(holder, reading)
 
     cdef list holders(self, record):
         cdef list found = []
@@ -67,11 +75,11 @@ cdef class StepRunner:
         """The steps for whose field the record has a place."""
         return [(<Visitor>each).step for each in self.visitors if (<Visitor>each).holders(record)]
 
-    cdef run(self, draft, as_written, list applied):
+    cdef run(self, Draft draft, Draft as_written, list applied):
         """Edit the draft in place, and add the steps that changed it to `applied`. Returns a fault or None."""
         record, event_type = draft.record, draft.event_type if self.has_events else None
         if type(record) is not Rows:
-            return self.edit(record, record if as_written is draft else as_written.record, event_type, applied)
+            return self.edit(record, as_written.record, event_type, applied)
         for index, (row, written_row) in enumerate(zip(record, as_written.record, strict=True)):
             if fault := self.edit(row, written_row, event_type, applied):
                 return in_row(fault, index)
@@ -92,7 +100,7 @@ cdef class StepRunner:
                     if (visit := (id(visitor.step.repair), id(holder))) in done:
                         continue
                 try:
-                    if not visitor.apply(holder, reading):
+                    if not visitor.edit(holder, reading):
                         continue
                     if visitor.has_twins:
                         done.add(visit)

@@ -8,8 +8,9 @@ from typing import Any
 
 from stream_guard.contract import Repair
 from stream_guard.errors import ContractError
-from stream_guard.formats.base import Rename, Repaired
+from stream_guard.formats.base import Rename
 from stream_guard.formats.change import Risk
+from stream_guard.formats.draft import Repaired, put_repaired
 from stream_guard.rules.cdc.envelope import UNAVAILABLE, is_unavailable
 from stream_guard.rules.cdc.row_repairs import RowRepair
 from stream_guard.rules.repairs.conversion import Conversion, Inexact, conversion_of, convert, convertible
@@ -42,7 +43,8 @@ class Step(ABC):
         self.repair = repair
         self.written = slot.written.shape if slot.written else UNKNOWN
         self.label = f"{self.kind}:{slot.label[2:]}"
-        self._name, self._former_name = slot.name, slot.key if slot.key != slot.name else None
+        self.known: dict[type, Conversion] = {}
+        """For the classes of value that `apply` always converts, how it does. It is then no longer asked."""
 
     @property
     @abstractmethod
@@ -71,12 +73,7 @@ class Step(ABC):
         yield from ()
 
     def _put(self, holder: Record, value: Any, written: Shape) -> None:
-        self._store(holder, convert(value, written, self.slot.target))
-
-    def _store(self, holder: Record, converted: Any) -> None:
-        if self._former_name is not None:
-            holder.pop(self._former_name, None)
-        holder[self._name] = Repaired(converted)
+        put_repaired(holder, self.slot.key, self.slot.name, convert(value, written, self.slot.target))
 
 
 class Cast(Step):
@@ -84,28 +81,18 @@ class Cast(Step):
 
     kind = "cast"
 
-    def __init__(self, slot: Slot, repair: Repair) -> None:
-        super().__init__(slot, repair)
-        self._key = slot.key or ""
-        self._known: dict[type, Conversion] = {}
-
     @property
     def can_apply(self) -> bool:
         # A cast knows nothing of units, and must not hide that they differ.
         return bool(self._converted) and not any(pair.units_differ for pair in self._pairs)
 
     def apply(self, holder: Record, reading: Any) -> bool:
-        value = holder.get(self._key)
-        if (conversion := self._known.get(type(value))) is None:
-            if not needs_cast(value, self.written, self.slot.target):
-                return False
-            if type(value) not in TOLD_BY_CLASS:
-                self._put(holder, value, self.written)
-                return True
-            conversion = conversion_of(branch_of(value, self.written), self.slot.target)
-            self._known[type(value)] = conversion
-        function, branch, target = conversion
-        self._store(holder, function(value, branch, target))
+        value, target = holder.get(self.slot.key or ""), self.slot.target
+        if not needs_cast(value, self.written, target):
+            return False
+        self._put(holder, value, self.written)
+        if type(value) in TOLD_BY_CLASS:
+            self.known[type(value)] = conversion_of(branch_of(value, self.written), target)
         return True
 
     def mends(self, risk: Risk) -> bool:

@@ -3,7 +3,8 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from stream_guard.formats.base import Draft, Options, Reading
+from stream_guard.formats.base import Options, Reading
+from stream_guard.formats.draft import Draft
 from stream_guard.formats.json_schema.connect.envelope import PLAIN, Envelopes, sealed
 from stream_guard.formats.json_schema.connect.measured import measured
 from stream_guard.formats.json_schema.connect.plan import Plan

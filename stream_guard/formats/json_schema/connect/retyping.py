@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
-from stream_guard.formats.base import Repaired
+from stream_guard.formats.draft import Repaired
 from stream_guard.formats.json_schema.branches import narrowed
 from stream_guard.formats.json_schema.connect.measures import Measure, Measures, Scale, TimeUnit, clash
 from stream_guard.formats.json_schema.connect.plan import Renames
