@@ -40,11 +40,14 @@ class ReplayBatch:
 
     def write(self, passing: list[tuple[DeadLetter, Judged]], ledger: Ledger) -> None:
         """Each is judged for the dead letter's own destination."""
-        order = self.order
+        order, overtaken = self.order, self._gate.overtaken if self._gate else {}
+        last_cause = None
         for dead, judged in passing:
             cause, offset, timestamp, key, value, headers, _ = dead
-            _, topic_id, partition, consumer = stream = cause.stream
-            if offset in ledger.settled[stream]:
+            if cause is not last_cause:  # They come in long runs.
+                _, topic_id, partition, consumer = stream = cause.stream
+                last_cause, settled, replayed = cause, ledger.settled[stream], None
+            if offset in settled:
                 self.already_done += 1
                 continue
             original = Original(cause.place, topic_id, partition, offset, key, value, headers, timestamp)
@@ -55,21 +58,23 @@ class ReplayBatch:
                 if order.awaited(consumer, original) is not None:
                     self.blocked[stream].add(offset)
                     continue
+            overtaken.clear()
             verdict = self._dispatcher.redeliver(original, judged, consumer)
-            withheld, late = self._gate.take_overtaken() if self._gate else ((), ())
-            for each in withheld:
-                self.changes[stream._replace(consumer=each), State.SUPERSEDED].add(offset)
-            if consumer in withheld:
+            for each in overtaken:
+                if overtaken[each]:
+                    self.changes[stream._replace(consumer=each), State.SUPERSEDED].add(offset)
+            if overtaken.get(consumer):
                 self.superseded += 1
             elif verdict.fault:
                 self.refused.append((dead, verdict.fault))
                 continue
             else:
-                self.changes[stream, State.REPLAYED].add(offset)
+                replayed = self.changes[stream, State.REPLAYED] if replayed is None else replayed
+                replayed.add(offset)
                 self.replayed += 1
                 if by_hand:
                     self.edited[stream].add(offset)
-                self.behind_newer += consumer in late
+                self.behind_newer += consumer in overtaken
                 for view in verdict.views:
                     self.view_letters += view.fault is not None
             if order:

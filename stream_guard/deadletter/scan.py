@@ -10,14 +10,11 @@ from pyroaring import BitMap64
 from stream_guard.contract import Contract
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Ledger, Stream
+from stream_guard.deadletter.letter_reader import LetterReader
 from stream_guard.kafka.headers import Header
 from stream_guard.kafka.messages import read_headers
 from stream_guard.kafka.reads import Extent, TopicReader
 from stream_guard.routing.headers import (
-    BLOCK_START,
-    ORIGIN,
-    TIMESTAMP,
-    WAITS_FOR,
     Letter,
     NotALetter,
     Origin,
@@ -26,7 +23,6 @@ from stream_guard.routing.headers import (
     place_of,
 )
 
-_MAX_CAUSES = 4096
 _MAX_EXAMPLES = 10
 
 
@@ -90,7 +86,7 @@ class Scan:
         self._contract = contract
         self._ledger = ledger
         self._filters = filters
-        self._causes: dict[tuple[object, ...], Cause] = {}
+        self._letters = LetterReader(DeadLetter)
         self.passed_over = PassedOver()
         self.messages_read = 0
         self.seen: defaultdict[Stream, BitMap64] = defaultdict(BitMap64)
@@ -118,9 +114,9 @@ class Scan:
         pending: list[DeadLetter] = []
         filters = self._filters
         narrow = filters.origins or filters.since is not None or filters.until is not None
-        chosen = filters.chosen
+        chosen, read, parse_whole = filters.chosen, self._letters.read, self._parse_whole
         for message in messages:
-            if (dead := self._parse(message)) is None:
+            if (dead := read(message, parse_whole)) is None:
                 continue
             cause, offset = dead.cause, dead.offset
             if not cause.ours:
@@ -143,39 +139,6 @@ class Scan:
                 if len(pending) == room:
                     break
         return pending
-
-    def _parse(self, message: Any) -> DeadLetter | None:
-        """An incident's dead letters differ only in offsets and timestamp, so the rest is parsed once."""
-        headers = read_headers(message) or ()
-        try:
-            start = headers.index(BLOCK_START)
-            (first, origin), (last, stamp) = headers[start + 1], headers[-1]
-        except (ValueError, IndexError):
-            return self._parse_whole(message, headers)
-        if first != ORIGIN or last != TIMESTAMP or origin is None or stamp is None:
-            return self._parse_whole(message, headers)
-        place, _, offset = origin.rpartition(b"/")
-        if not (offset.isdigit() and stamp.isdigit() and len(offset) < 19 and len(stamp) < 19):
-            return self._parse_whole(message, headers)
-        shared = (place, *headers[start + 2 : -2 if headers[-2][0] == WAITS_FOR else -1])
-        if cause := self._causes.get(shared):
-            fields = (
-                cause,
-                int(offset),
-                int(stamp),
-                message.key(),
-                message.value(),
-                headers[:start],
-                message,
-            )
-            return tuple.__new__(DeadLetter, fields)
-        dead = self._parse_whole(message, headers)
-        # A block that the producer sent along, or a second origin in ours, makes the short cut wrong.
-        if dead and len(dead.headers) == start and all(name != ORIGIN for name, _ in headers[start + 2 :]):
-            if len(self._causes) >= _MAX_CAUSES:
-                self._causes.clear()
-            self._causes[shared] = dead.cause
-        return dead
 
     def _parse_whole(self, message: Any, headers: Sequence[Header]) -> DeadLetter | None:
         letter = parse_letter(headers)

@@ -27,13 +27,15 @@ class Supersession:
         self._reader = reader
         self._places = {topic: number << 32 for number, topic in enumerate(topics)}
         self._mirrors = site.mirrors
-        self._withheld: list[str | None] = []
-        self._late: list[str | None] = []
+        self.overtaken: dict[str | None, bool] = {}
+        """For whom a record was withheld (True), or sent behind a newer one. Its user empties it."""
         self._oldest = 0
         self._index = KeyIndex()
         self._read_to: dict[tuple[str, int], int] = {}
         self._highest: defaultdict[int, int] = defaultdict(int)
         self._uncommitted: dict[tuple[int, bytes], int] = {}
+        self._offered: tuple[tuple[int, bytes], int] | None = None
+        """The place, key and position of the record that was last asked about."""
         self._by_time = False
         """The offsets of a raw topic and of an earlier one of its name cannot be compared."""
 
@@ -41,15 +43,18 @@ class Supersession:
         """Index the keys of `letters`, which are all that will be asked about. False if they have none."""
         raw, raw_id = self._site.contract.topics.raw, self._site.facts.raw_id
         sources = {(raw, raw_id), (raw, first_raw_id)}
-        oldest, counted = None, set()
+        oldest, keyed, keyless = 2**63, set(), set()
         for dead in letters:
-            sources.add(dead.cause.stream[:2])
-            if dead.key is not None:
-                self._index.want(dead.key)
-                counted.add(self._mirrors.get(dead.cause.stream.consumer))
-                oldest = dead.timestamp if oldest is None else min(oldest, dead.timestamp)
-        if oldest is None:
+            if (key := dead.key) is None:
+                keyless.add(dead.cause.stream)
+            else:
+                keyed.add(dead.cause.stream)
+                self._index.want(key)
+                oldest = dead.timestamp if dead.timestamp < oldest else oldest
+        if not keyed:
             return False
+        sources |= {stream[:2] for stream in keyed | keyless}
+        counted = {self._mirrors.get(stream.consumer) for stream in keyed}
         self._oldest = oldest
         self._places = {
             topic: at for topic, at in self._places.items() if topic in {*self._skipping, *counted}
@@ -83,24 +88,22 @@ class Supersession:
             self._read_to |= {(topic, number): offsets.stop for number, offsets in extent.items()}
 
     def withholds(self, consumer: str | None, original: Original) -> bool:
-        if (slot := self._slot(consumer, original)) is None:
+        topic, key, self._offered = self._mirrors[consumer], original.key, None
+        if key is None or (place := self._places.get(topic)) is None:
             return False
-        latest = max(self._uncommitted.get(slot, -1), self._index.latest(*slot))
-        if latest <= self._position(original.offset, original.timestamp):
+        place += original.partition
+        position = self._position(original.offset, original.timestamp)
+        self._offered = (slot := (place, key)), position
+        if self._uncommitted.get(slot, -1) <= position and self._index.latest(place, key) <= position:
             return False
-        withheld = self._mirrors[consumer] in self._skipping
-        (self._withheld if withheld else self._late).append(consumer)
+        withheld = topic in self._skipping
+        self.overtaken[consumer] = withheld
         return withheld
 
-    def sent(self, consumer: str | None, original: Original) -> None:
-        if slot := self._slot(consumer, original):
-            self._uncommitted[slot] = self._position(original.offset, original.timestamp)
-
-    def take_overtaken(self) -> tuple[list[str | None], list[str | None]]:
-        """Since the last call: whom a record was withheld from, and who got it behind a newer one."""
-        overtaken = self._withheld, self._late
-        self._withheld, self._late = [], []
-        return overtaken
+    def sent(self) -> None:
+        if self._offered:
+            slot, position = self._offered
+            self._uncommitted[slot] = position
 
     def pretend_committed(self) -> None:
         """For a dry run, whose records will never come back from the topics."""
@@ -108,10 +111,6 @@ class Supersession:
 
     def close(self) -> None:
         self._index.close()
-
-    def _slot(self, consumer: str | None, original: Original) -> tuple[int, bytes] | None:
-        place = self._places.get(self._mirrors[consumer])
-        return None if place is None or original.key is None else (place + original.partition, original.key)
 
     def _positions(self, place: int, messages: list[Any]) -> Iterator[tuple[int, bytes, int]]:
         raw = self._site.contract.topics.raw

@@ -192,7 +192,7 @@ cdef class Dispatcher:
             fault = Fault(Reason.UNDELIVERABLE, None, f"the topic {topic} refuses the record: {refusal.why}")
             return rejected(fault, judged.verdict.schema_id)
         if self.gate is not None:
-            self.gate.sent(self.consumers[index], raw)
+            self.gate.sent()
         return None
 
     cdef write_letter(self, Original raw, rejection, consumer, awaited=None):

@@ -37,7 +37,8 @@ class Gate(Protocol):
 
     def withholds(self, consumer: str | None, original: "Original") -> bool: ...
 
-    def sent(self, consumer: str | None, original: "Original") -> None: ...
+    def sent(self) -> None:
+        """The record that it was last asked about is written."""
 
 
 class Rehearsal:

@@ -15,7 +15,8 @@ CONTRACT = load_contract(EXAMPLES / "orders")
 NAMES = st.sampled_from(
     [f"stream-guard.{each}" for each in ("version", "origin", "timestamp", "reason", "x")]
 )
-VALUES = st.sampled_from([None, b"", b"1", b"2", b"-1", b"9" * 30, b"orders.raw/0/77", b"orders.raw/0/x"])
+ORIGINS = [b"orders.raw/0/" + offset for offset in (b"77", b"x", b"x7", b"", b"9" * 18, b"9" * 19)]
+VALUES = st.sampled_from([None, b"", b"1", b"2", b"-1", b"9" * 18, b"9" * 19, b"9" * 30, *ORIGINS])
 
 
 @given(st.lists(st.tuples(st.integers(0, 8), st.tuples(NAMES, VALUES)), max_size=4), st.booleans())
