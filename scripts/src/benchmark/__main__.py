@@ -34,7 +34,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--contestants", nargs="+", choices=names, default=names)
     other = "also run the stream-guard in that checkout's .venv on each load"
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help=other)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--heats", type=int, default=3, help="how often a load's processes are started anew")
+    parser.add_argument("--rounds", type=int, default=5, help="in each heat")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count of records")
     parser.add_argument("--bootstrap-servers", help="default: start a broker with scripts/kafka")
     parser.add_argument("--json", action="store_true", help="print JSON instead of Markdown")
@@ -82,7 +83,7 @@ def measure(
         else:
             records = int(200_000 * options.scale)
             results["loads"][part] = throughput.measure(
-                brokers, loads[part], folder, records, options.rounds, chosen
+                brokers, loads[part], folder, records, options.heats, options.rounds, chosen
             )
     return results
 

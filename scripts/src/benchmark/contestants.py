@@ -99,6 +99,7 @@ def kafka_streams(lane: Lane, folder: Path) -> list[Any]:
     java = [
         "java",
         "-XX:+UseParallelGC",
+        "-XX:-UseDynamicNumberOfCompilerThreads",  # One that ended would take its count of CPU along.
         "-Xmx384m",
         f"-Djava.io.tmpdir={folder}",
         "-cp",

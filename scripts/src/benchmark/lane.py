@@ -19,7 +19,9 @@ PARTITIONS = 4
 @dataclass(frozen=True)
 class Round:
     cpu_micros: float
-    """Of the whole process, for each record."""
+    """Of the whole process, for each record, but for `compiling_micros`."""
+    compiling_micros: float
+    """A JVM goes on compiling for dozens of rounds, and by fits. A service that runs for days does not."""
     records_per_second: float
 
 
@@ -82,10 +84,13 @@ class Lane:
     def run_round(self, count: int) -> Round:
         before = self.sent
         self.hold_back(count)
-        count, cpu, began = self.sent - before, self.process.cpu_seconds(), time.monotonic()
+        count, compiling = self.sent - before, self.process.compiling_seconds()
+        cpu, began = self.process.cpu_seconds(), time.monotonic()
         self.release()
         self.await_caught_up()
-        return Round((self.process.cpu_seconds() - cpu) * 1e6 / count, count / (time.monotonic() - began))
+        cpu, seconds = self.process.cpu_seconds() - cpu, time.monotonic() - began
+        compiling = self.process.compiling_seconds() - compiling
+        return Round((cpu - compiling) * 1e6 / count, compiling * 1e6 / count, count / seconds)
 
     def hold_back(self, count: int) -> None:
         """The records go in one transaction, so on `release` the contestant meets them all, as a backlog."""

@@ -1,9 +1,11 @@
 """A contestant's process, and what it costs."""
 
+import ctypes
 import subprocess
 import tempfile
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +73,19 @@ class Process:
             time.sleep(0.2)
 
     def cpu_seconds(self) -> float:
-        return float(sum(self._usage.cpu_times()[:2]))
+        """By the kernel's clock for the process. /proc counts only hundredths of a second."""
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self._usage.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
+
+    def compiling_seconds(self) -> float:
+        """The part of `cpu_seconds` that a JVM has spent on its just-in-time compilers."""
+        nanoseconds = 0
+        for thread in Path(f"/proc/{self._usage.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # Other threads come and go.
+                if (thread / "comm").read_text().startswith(("C1 Compiler", "C2 Compiler")):
+                    nanoseconds += int((thread / "schedstat").read_text().split()[0])
+        return nanoseconds / 1e9
 
     def percent_of_core(self, seconds: float) -> float:
         """Over the next so many seconds."""

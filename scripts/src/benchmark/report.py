@@ -11,6 +11,7 @@ NAMES = {
     "cast": "stream-guard, casting each record",
     "origin": "copy loop with the origin header",
     "stream-guard": "stream-guard",
+    "twin": "stream-guard again, as a control",
     "other": "the other checkout",
     "observe": "stream-guard, `mode: observe`",
     "watch": "stream-guard, `mode: watch`",
@@ -33,7 +34,7 @@ def markdown(results: dict[str, Any]) -> str:
             "Load",
             "Contestant",
             "CPU µs a record",
-            "Times ours (middle half)",
+            "Times ours (lowest to highest heat)",
             "Records a second",
             "Peak MB",
         ]
@@ -149,6 +150,8 @@ def _load_targets(name: str, load: dict[str, Any]) -> Iterator[Target]:
         )
         memory = found["stream-guard"]["peak_mb"] / found["streams"]["peak_mb"]
         yield f"{title}: memory / Kafka Streams'", memory, "at most", 0.25
+    if "twin" in cpu:
+        yield "Percent between two guards that are the same", abs(cpu["twin"] - 1) * 100, "at most", 5
     if "other" in cpu:
         yield f"{title}: CPU / the other checkout's", 1 / cpu["other"], "at most", 1
     for mode in sorted({"observe", "watch"} & cpu.keys()):
@@ -184,7 +187,7 @@ def _load_rows(load: dict[str, Any]) -> Iterator[list[str]]:
         yield [
             title,
             NAMES[name],
-            f"{each['cpu_us']:,.1f}",
+            f"{each['cpu_us']:,.1f}" + (f" (+{jit:,.1f} compiling)" if (jit := each["compiling_us"]) else ""),
             spread,
             f"{each['records_per_second']:,}",
             str(each["peak_mb"]),

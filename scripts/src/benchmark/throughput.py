@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -34,17 +35,18 @@ CONTESTANTS = (
     Contestant("floor", contestants.c_floor, adapt=copied),
     Contestant("copy", contestants.copy_loop, adapt=copied),
     Contestant("origin", partial(contestants.copy_loop, origin=True), _only("original")),
-    Contestant("stream-guard", contestants.guard),
     Contestant(
         "observe", contestants.guard, _only("original", "rejected"), adapt=partial(in_mode, "observe")
     ),
     Contestant("watch", contestants.guard, _only("original", "rejected"), adapt=partial(in_mode, "watch")),
     Contestant("view", contestants.guard, _only("original"), adapt=with_view),
-    Contestant("cast", contestants.guard, _only("reader"), adapt=needing_a_cast),
     Contestant("ordered", contestants.guard, _only("original"), adapt=ordered),
     Contestant("drift", contestants.guard_with_drift, _only("original")),
-    Contestant("serdes", contestants.confluent_serdes, share=0.04),
+    Contestant("cast", contestants.guard, _only("reader"), adapt=needing_a_cast),
+    Contestant("stream-guard", contestants.guard),
     Contestant("streams", contestants.kafka_streams, warm_ups=7),
+    Contestant("twin", contestants.guard, _only("original")),
+    Contestant("serdes", contestants.confluent_serdes, share=0.04),
 )
 
 
@@ -53,10 +55,29 @@ def other_checkout(folder: Path) -> Contestant:
     return Contestant("other", partial(contestants.guard_of, folder))
 
 
+@dataclass(frozen=True)
+class Heat:
+    """What one process did."""
+
+    rounds: list[Round]
+    peak_bytes: int
+
+
 def measure(
-    brokers: str, load: Load, folder: Path, records: int, rounds: int, chosen: list[Contestant]
+    brokers: str, load: Load, folder: Path, records: int, heats: int, rounds: int, chosen: list[Contestant]
 ) -> dict[str, Any]:
+    """Each heat has new processes, as each differs from the next in how its memory and code lie."""
     entrants = [each for each in chosen if each.enters(load)]
+    runs = [_run_heat(brokers, load, folder, records, rounds, entrants) for _ in range(heats)]
+    by_name = {each.name: [run[each.name] for run in runs] for each in entrants}
+    results = {name: _summary(own, by_name.get("stream-guard")) for name, own in by_name.items()}
+    size = round(statistics.mean(map(len, load.values)))
+    return {"title": load.title, "record_bytes": size, "contestants": results}
+
+
+def _run_heat(
+    brokers: str, load: Load, folder: Path, records: int, rounds: int, entrants: list[Contestant]
+) -> dict[str, Heat]:
     sizes = {each.name: max(8, int(records * load.share * each.share)) for each in entrants}
     with ExitStack() as stack:
         lanes = {each.name: stack.enter_context(Lane(brokers, each.adapt(load))) for each in entrants}
@@ -69,27 +90,33 @@ def measure(
             # Back and forth, so that no contestant always follows the same one.
             for name in reversed(lanes) if number % 2 else lanes:
                 timings[name].append(lanes[name].run_round(sizes[name]))
-        ours = timings.get("stream-guard")
-        results = {name: _summary(timings[name], ours, lane) for name, lane in lanes.items()}
+        results = {name: Heat(timings[name], lane.process.peak_bytes()) for name, lane in lanes.items()}
         for lane in lanes.values():
             lane.verify()
-    size = round(statistics.mean(map(len, load.values)))
-    return {"title": load.title, "record_bytes": size, "contestants": results}
+    return results
 
 
-def _summary(rounds: list[Round], ours: list[Round] | None, lane: Lane) -> dict[str, Any]:
+def _summary(heats: list[Heat], ours: list[Heat] | None) -> dict[str, Any]:
+    rounds = [each for heat in heats for each in heat.rounds]
     costs = [each.cpu_micros for each in rounds]
-    return ({"times_ours": _ratios(costs, ours)} if ours else {}) | {
+    return (_ratios(heats, ours) if ours else {}) | {
         "cpu_us": round(statistics.median(costs), 2),
         "cpu_us_min": round(min(costs), 2),
         "cpu_us_max": round(max(costs), 2),
+        "compiling_us": round(statistics.median(each.compiling_micros for each in rounds), 2),
         "records_per_second": round(statistics.median(each.records_per_second for each in rounds)),
-        "peak_mb": round(lane.process.peak_bytes() / 1e6),
+        "peak_mb": round(statistics.median(heat.peak_bytes for heat in heats) / 1e6),
     }
 
 
-def _ratios(costs: list[float], ours: list[Round]) -> list[float]:
-    """The quartiles, round by round. The machine's speed drifts, but alike for those of one round."""
-    ratios = [cost / our.cpu_micros for cost, our in zip(costs, ours, strict=True)]
-    quartiles = statistics.quantiles(ratios, method="inclusive") if len(ratios) > 1 else ratios * 3
-    return [round(each, 3) for each in quartiles]
+def _ratios(heats: list[Heat], ours: list[Heat]) -> dict[str, list[float]]:
+    """The median of all rounds, between those of the lowest and the highest heat.
+
+    They are taken round by round: the machine's speed drifts, but alike for those of one round.
+    """
+    ratios = [
+        [each.cpu_micros / our.cpu_micros for each, our in zip(heat.rounds, our_heat.rounds, strict=True)]
+        for heat, our_heat in zip(heats, ours, strict=True)
+    ]
+    medians, overall = list(map(statistics.median, ratios)), statistics.median(chain(*ratios))
+    return {"times_ours": [round(each, 3) for each in (min(medians), overall, max(medians))]}
