@@ -1,9 +1,13 @@
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 from confluent_kafka import KafkaError, Producer
 
 from stream_guard.kafka.headers import Header
 from stream_guard.kafka.refusals import Refusal, Refusals
+
+class OutgoingHeaders:
+    def __init__(self, headers: Iterable[Header] = ()) -> None: ...
+    def __iter__(self) -> Iterator[Header]: ...
 
 class Outlet:
     errors: list[KafkaError]

@@ -17,7 +17,7 @@ from stream_guard.kafka.codec import UNKNOWN_CODEC, Codec
 
 _ALONE_SECONDS = 3.0
 _CLOCK_SLACK_MS = 60_000
-_BATCH_BYTES = 896 * 1024
+_BATCH_BYTES = 640 * 1024
 _MIN_BATCH_BYTES = 512
 
 
@@ -109,9 +109,9 @@ class Refusals:
         """Take the destinations' settings as of now, and tell whether they are news."""
         news, self._configs = configs != self._configs, configs
         for config in configs.values():
-            # Only a record that is too large itself may fail, so room is left for a codec to enlarge a batch.
+            # Batches stay well under a topic's limit, so that only a record that is too large itself fails.
             if limit := config.max_message_bytes:
-                self.batch_bytes = max(min(self.batch_bytes, limit * 7 // 8), _MIN_BATCH_BYTES)
+                self.batch_bytes = max(min(self.batch_bytes, limit * 5 // 8), _MIN_BATCH_BYTES)
         return news
 
     def note(self, refusal: Refusal, configs: dict[str, TopicConfig]) -> None:

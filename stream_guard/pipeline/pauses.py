@@ -29,6 +29,8 @@ class Pauses:
         self._lookups = Lookups(workers)
         rule = contract.pause_when if contract.mode == "enforce" else None
         self._breaker = Breaker(rule) if rule else None
+        self.stride = 256 if rule else 2048
+        """How many records may be judged before `would_trip` is asked again."""
         self._log = log.bind(contract=contract.name)
         self._partitions: list[int] = []
         self._logged: set[Pause] = set()

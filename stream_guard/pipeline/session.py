@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 INTERVAL = 0.1
 """Seconds from one transaction to the next, unless there is a backlog; also the longest spent judging one."""
 
-_SLICE = 256
 _IDLE_SECONDS = 1.0
 """Between the turns in which a lane without records does more than poll."""
 _RECOVERED_SECONDS = 10.0
@@ -169,7 +168,9 @@ class Session:
         order = lane.releases.holds if lane.releases else None
         dispatcher = Dispatcher(lane.layout.destinations, transactions.outlet, order=order)
         judge, raw_id = self._guard.judge, lane.layout.raw_id
-        while messages := intake.peek(min(_SLICE, lane.appetite.records, capacity - tally.records)):
+        while messages := intake.peek(
+            min(lane.pauses.stride, lane.appetite.records, capacity - tally.records)
+        ):
             if transactions.full:
                 began = monotonic()
                 if not (yield from self._call(transactions.make_room)):

@@ -2,11 +2,14 @@
 
 import pytest
 from confluent_kafka import KafkaException, Producer
+from hypothesis import given
+from hypothesis import strategies as st
 
 from stream_guard.kafka.internals import SWITCH
 from stream_guard.kafka.messages import read_headers
-from stream_guard.kafka.outlet import Outlet
+from stream_guard.kafka.outlet import OutgoingHeaders, Outlet
 from stream_guard.kafka.refusals import TOO_LARGE, Refusals
+from stream_guard.routing.dispatcher import letter_block
 
 RECORDS = [
     (None, None, [], 1),
@@ -73,3 +76,29 @@ def test_a_subclass_is_not_bypassed():
 
     outlet_of(Recording({"log_level": 0})).send("topic", 3, b"key", b"value", [], 5, None)
     assert calls == [("topic", b"value", b"key", 3, None, None, 5, [])]
+
+
+def test_each_producer_gets_handles_of_its_own_for_each_topic(kafka):
+    topics, outlet = [kafka.create(f"{kafka.prefix}.{name}") for name in "ab"], Outlet(Refusals())
+    for value in (b"first", b"second"):
+        producer = Producer(kafka.settings | {"transactional.id": kafka.prefix})
+        producer.init_transactions()
+        producer.begin_transaction()
+        outlet.connect(producer, transactional=True)
+        for topic in (topics[1], topics[0], topics[1]):
+            outlet.send(topic, 0, None, value + topic[-1].encode(), [], 0, None)
+        producer.commit_transaction()
+        del producer
+    assert [each.value() for each in kafka.read(topics[0])] == [b"firsta", b"seconda"]
+    assert [each.value() for each in kafka.read(topics[1])] == [b"firstb"] * 2 + [b"secondb"] * 2
+
+
+@given(st.lists(st.tuples(st.text(), st.none() | st.binary(max_size=3000))))
+def test_outgoing_headers_come_back_as_they_went_in(headers):
+    assert list(OutgoingHeaders(headers)) == list(OutgoingHeaders(OutgoingHeaders(headers))) == headers
+
+
+@pytest.mark.parametrize("number", [0, 9, 10, -1, 2**63 - 1, -(2**63)])
+def test_a_number_in_a_header_is_spelt_as_python_would(number):
+    _, origin, timestamp = letter_block(b"raw/0/", number, (), number)
+    assert (origin[1], timestamp[1]) == (b"raw/0/%d" % number, b"%d" % number)

@@ -61,7 +61,7 @@ def test_a_full_outlet_holds_one_batch_and_most_of_it(kafka, monkeypatch, size, 
     reports, limit = [], 300_000
     watching = {"statistics.interval.ms": 50, "stats_cb": lambda text: reports.append(json.loads(text))}
     monkeypatch.setattr(settings_module, "PRODUCER_DEFAULTS", settings_module.PRODUCER_DEFAULTS | watching)
-    topic = kafka.create(kafka.prefix, config={"max.message.bytes": str(limit * 8 // 7 + 1)})
+    topic = kafka.create(kafka.prefix, config={"max.message.bytes": str(limit * 8 // 5)})
     settings = KafkaSettings.load(kafka.address, None, ["linger.ms=5000", "transaction.timeout.ms=60000"])
     transactions, sent = Transactions(settings, kafka.prefix, [topic], Cluster(settings)), 0
     transactions.start()

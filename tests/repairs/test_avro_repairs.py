@@ -321,3 +321,19 @@ def test_a_repair_does_not_pass_a_record_off_as_a_look_alike(repairing):
     )
     assert case.result({"new": {"cents": "5"}}) == ("CONVERSION_FAILED", "$.new")
     assert case.risks() == {("TYPE_MISMATCH", "$.new")}
+
+
+def test_a_cast_gives_the_same_whatever_it_has_cast_before(repairing):
+    writer, reader = (
+        avro_record(n=["null", "boolean", "int", "string", "double"]),
+        avro_record(n=optional("int")),
+    )
+    values = ["7", "x", 7, 2.0, 2.5, None, "4294967296", True, "-8", 1e300, "007"]
+
+    def outcome(case, value):
+        return case.result({"n": value}), case.verdict({"n": value}).repairs
+
+    first = [outcome(repairing(writer, reader, {"field": "n", "cast": True}), value) for value in values]
+    used = repairing(writer, reader, {"field": "n", "cast": True})
+    assert [outcome(used, value) for value in values * 2] == first * 2
+    assert first[:3] == [(({"n": 7}), ("cast:n",)), (("CONVERSION_FAILED", "$.n"), ()), ({"n": 7}, ())]
