@@ -41,6 +41,13 @@ def test_depth(reader):
     assert judge(CHAIN, reader, b"\2" * 1_000_000)[0] == LIMIT
 
 
+def test_items_of_plain_fields_count_towards_the_depth():
+    chain = record("Link", next=["null", "Link", array(record("Leaf", n="int"))])
+    deepest = b"\2" * (MAX_DEPTH - 3) + b"\4" + long(1) + long(7) + long(0)
+    assert judge(chain, chain, deepest) == deepest
+    assert judge(chain, chain, b"\2" + deepest)[0] == LIMIT
+
+
 def test_a_sample_has_the_same_depth_limit():
     sample = None
     for _ in range(MAX_DEPTH):
