@@ -184,6 +184,8 @@ def _load_rows(load: dict[str, Any]) -> Iterator[list[str]]:
     for name, each in load["contestants"].items():
         compared = name != "stream-guard" and "times_ours" in each
         spread = "{1:.2f} ({0:.2f} to {2:.2f})".format(*each["times_ours"]) if compared else ""
+        if compared and each["compiling_us"]:
+            spread += f"; {each['times_ours_with_compiling'][1]:.2f} with compiling"
         yield [
             title,
             NAMES[name],

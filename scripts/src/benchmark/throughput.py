@@ -99,7 +99,12 @@ def _run_heat(
 def _summary(heats: list[Heat], ours: list[Heat] | None) -> dict[str, Any]:
     rounds = [each for heat in heats for each in heat.rounds]
     costs = [each.cpu_micros for each in rounds]
-    return (_ratios(heats, ours) if ours else {}) | {
+    measures: dict[str, Callable[[Round], float]] = {
+        "times_ours": lambda each: each.cpu_micros,
+        "times_ours_with_compiling": lambda each: each.cpu_micros + each.compiling_micros,
+    }
+    ratios = {name: _ratios(heats, ours, cost) for name, cost in measures.items()} if ours else {}
+    return ratios | {
         "cpu_us": round(statistics.median(costs), 2),
         "cpu_us_min": round(min(costs), 2),
         "cpu_us_max": round(max(costs), 2),
@@ -109,14 +114,14 @@ def _summary(heats: list[Heat], ours: list[Heat] | None) -> dict[str, Any]:
     }
 
 
-def _ratios(heats: list[Heat], ours: list[Heat]) -> dict[str, list[float]]:
+def _ratios(heats: list[Heat], ours: list[Heat], cost: Callable[[Round], float]) -> list[float]:
     """The median of all rounds, between those of the lowest and the highest heat.
 
     They are taken round by round: the machine's speed drifts, but alike for those of one round.
     """
     ratios = [
-        [each.cpu_micros / our.cpu_micros for each, our in zip(heat.rounds, our_heat.rounds, strict=True)]
+        [cost(each) / cost(our) for each, our in zip(heat.rounds, our_heat.rounds, strict=True)]
         for heat, our_heat in zip(heats, ours, strict=True)
     ]
     medians, overall = list(map(statistics.median, ratios)), statistics.median(chain(*ratios))
-    return {"times_ours": [round(each, 3) for each in (min(medians), overall, max(medians))]}
+    return [round(each, 3) for each in (min(medians), overall, max(medians))]
