@@ -112,7 +112,7 @@ cdef class Route:
 
     cpdef Judged judge(self, message, data, start, headers, timestamp, key):
         """Judge `message`, whose body is `data[start:]`. `key` is as rules see it."""
-        cdef tuple repaired = (), warnings
+        cdef tuple repaired = (), views = (), warnings
         if self.pick is not None:
             route = self.pick(headers)
             if type(route) is Fault:
@@ -154,12 +154,12 @@ cdef class Route:
             result.decoded = record
         if self.view_runs:
             result.views = self.judge_views(message, data, start, headers, value if repaired else None)
-            for view in result.views:
-                if found := (<Judged>view).verdict.warnings:
+            views = tuple([(<Judged>view).verdict for view in result.views])
+            for view in views:
+                if view is not self.converted and view is not self.accepted and (found := view.warnings):
                     warnings = tuple(dict.fromkeys(warnings + found))
         if warnings or repaired or result.views:
             outcome = ACCEPTED if result.verdict is self.accepted else CONVERTED
-            views = tuple([(<Judged>view).verdict for view in result.views]) if result.views else ()
             result.verdict = self.shared(outcome, None, warnings, repaired, views)
         return result
 
@@ -172,8 +172,9 @@ cdef class Route:
                 writer = self.target.reader if self.has_writer else None
                 self.repaired_view_runs = self.runs_of_views(writer)
             runs, data, start = self.repaired_view_runs, repaired, len(self.target.options.prefix)
-        for run, redact, finish in zip(runs, self.view_redactors, self.view_finishes):
-            reading = run(data, start)
+        cdef Py_ssize_t index
+        for index in range(len(runs)):
+            reading, redact, finish = runs[index](data, start), self.view_redactors[index], self.view_finishes[index]
             value = reading if type(reading) is Fault else (<tuple?>reading)[0]
             if redact is not None and type(value) is not Fault:
                 value = redact(value)
@@ -201,9 +202,12 @@ cdef class Route:
 
     cdef shared(self, outcome, fault, tuple warnings, tuple repaired, tuple views):
         key = fault if fault is not None else (outcome, warnings, repaired, views)
+        if fault is None and key == self.last_key:  # Quicker than hashing it, as its parts are mostly the same objects.
+            return self.last_verdict
         if (verdict := self.verdicts.get(key)) is None:
             if len(self.verdicts) >= SHARED_VERDICTS:
                 self.verdicts.clear()
             verdict = Verdict(outcome, None, self.schema_id, fault, warnings, repaired, views)
             self.verdicts[key] = verdict
+        self.last_key, self.last_verdict = key, verdict
         return verdict

@@ -48,6 +48,10 @@ class Holds(Order):
         """A key counts once for each topic that it is held from."""
         return sum(map(len, self._fronts.values()))
 
+    @property
+    def empty(self) -> bool:
+        return not self._fronts
+
     def full(self, partitions: int) -> set[int]:
         """Once a limit is reached, the partitions that have more than their share of it."""
         full: set[int] = set()
@@ -64,7 +68,7 @@ class Holds(Order):
             truncate = Truncate(original.partition, original.offset, original.timestamp)
             if truncate != self.cleared.get(truncate.partition):
                 raise TruncateAhead(truncate)
-        return super().awaited(consumer, original) if self._fronts else None
+        return super().awaited(consumer, original) if not self.empty else None
 
     def committed(self) -> int:
         """Returns how many truncates the transaction could not deliver."""

@@ -91,6 +91,8 @@ cdef class Dispatcher:
     cdef str letter_topic
     cdef int letter_partitions
     cdef bint replaying, observing
+    cdef bint keys_are_free
+    """Whether the order was empty when `forward` was called, and has got no dead letter since."""
     cdef object last_rejection, last_consumer, last_topic_id
     cdef OutgoingHeaders last_cause, outgoing
 
@@ -114,6 +116,7 @@ cdef class Dispatcher:
         cdef Original raw = None
         cdef Judged judged
         cdef Consumed message
+        self.keys_are_free = self.order is not None and self.order.empty
         for each in messages:
             message = as_consumed(each)
             if raw is None or message.partition_number != raw.partition:
@@ -144,7 +147,7 @@ cdef class Dispatcher:
 
     cdef dispatch(self, Original raw, Judged judged):
         verdict = judged.verdict
-        if self.order is not None and (awaited := self.order.awaited(None, raw)) is not None:
+        if (awaited := self.awaited(None, raw)) is not None:
             return self.hold(raw, verdict, None, awaited)
         # Asking for the fault costs a look-up, and only a rejection or a tombstone has no value.
         if judged.value is None and verdict.fault is not None:
@@ -161,7 +164,7 @@ cdef class Dispatcher:
             # Only an observed record gets here rejected, and so without verdicts for the views.
             view = judged.views[index - 1] if judged.views else judged
             consumer = self.consumers[index]
-            if self.order is not None and (awaited := self.order.awaited(consumer, raw)) is not None:
+            if (awaited := self.awaited(consumer, raw)) is not None:
                 refused = self.hold(raw, view.verdict, consumer, awaited)
             elif view.value is None and view.verdict.fault is not None and not self.observing:
                 refused = self.write_letter(raw, view.verdict, consumer)
@@ -170,6 +173,11 @@ cdef class Dispatcher:
             if refused is not None and refused is not view.verdict and (views := verdict.views):
                 verdict = replace(verdict, views=(*views[: index - 1], refused, *views[index:]))
         return verdict
+
+    cdef inline awaited(self, consumer, Original raw):
+        if self.order is None or (self.keys_are_free and raw.key is not None):
+            return None
+        return self.order.awaited(consumer, raw)
 
     cdef hold(self, Original raw, verdict, consumer, awaited):
         """A bad record keeps its own reason, so that it is seen and counted before its turn comes."""
@@ -199,6 +207,7 @@ cdef class Dispatcher:
         """Whole; or if that is too large, as a pointer without the value; or without key and headers too."""
         cdef tuple queued = ()
         if self.order is not None:
+            self.keys_are_free = False
             rejection, queued = self.order.enqueue(consumer, raw, rejection, awaited)
         if raw.edited:
             queued = (ours.EDIT_MARK, *queued)

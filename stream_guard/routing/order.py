@@ -55,6 +55,11 @@ class Order(ABC):
     def __init__(self, truncates: Truncates) -> None:
         self._truncates = truncates
 
+    @property
+    def empty(self) -> bool:
+        """True only if no record that has a key must wait."""
+        return False
+
     def awaited(self, consumer: str | None, original: "Original") -> int | None:
         """The raw offset of the dead letter that this record must wait for."""
         for name in (queue_of(original.key), EVERY_KEY):

@@ -35,7 +35,9 @@ class Sample:
         self._observed: dict[int, Observation | None] = {}
 
     def offer(self, messages: Sequence[Any], verdicts: Sequence[Verdict]) -> None:
-        passed = [index for index, verdict in enumerate(verdicts) if verdict.fault is None]
+        passed: Sequence[int] = range(len(verdicts))
+        if any(verdict.fault for verdict in set(verdicts)):  # Records share a few verdicts.
+            passed = [index for index, verdict in enumerate(verdicts) if verdict.fault is None]
         for index, slot in self._reservoir.picks(len(passed)):
             message = self._unread[slot] = messages[passed[index]]
             if _weight(message) > _SMALL_MESSAGE:
