@@ -44,17 +44,20 @@ cdef inline double steady_clock() noexcept:
     return now.tv_sec + now.tv_nsec * 1e-9
 
 
-cdef int add_block(OutgoingHeaders headers, bytes place, long long offset, cause, long long timestamp) except -1:
+cdef int add_block(
+    OutgoingHeaders headers, bytes place, long long offset, cause, tuple marks, long long timestamp
+) except -1:
     headers.add(BLOCK_START[0], BLOCK_START[1], 0, False)
     headers.add(ORIGIN, place, offset, True)
     headers.extend(cause)
+    headers.extend(marks)
     return headers.add(TIMESTAMP, b"", timestamp, True)
 
 
 def letter_block(bytes place not None, long long offset, tuple cause, long long timestamp):
     """What follows the original headers of a dead letter. `cause` is from `cause_headers`."""
     block = OutgoingHeaders()
-    add_block(block, place, offset, cause, timestamp)
+    add_block(block, place, offset, cause, (), timestamp)
     return list(block)
 
 
@@ -212,8 +215,6 @@ cdef class Dispatcher:
         if raw.edited:
             queued = (ours.EDIT_MARK, *queued)
         cause = self.cause(rejection, consumer, raw.topic_id)
-        if queued:
-            cause = (*cause, *queued)
         key, value, headers = raw.key, raw.value, raw.headers
         cdef int form, partition = raw.partition % self.letter_partitions
         for form in range(3):
@@ -221,7 +222,7 @@ cdef class Dispatcher:
                 value = None
             elif form == 2:
                 key, headers = None, ()
-            add_block(self.start_with(headers), raw.place, raw.offset, cause, raw.timestamp)
+            add_block(self.start_with(headers), raw.place, raw.offset, cause, queued, raw.timestamp)
             if form:
                 self.outgoing.add(ours.POINTER, ours.pointer_to(raw.value).encode(), 0, False)
             tag = (raw.source, consumer, form)
