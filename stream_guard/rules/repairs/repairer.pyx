@@ -78,7 +78,8 @@ cdef class Repairer:
 
     cdef Stage rename(self, Stage stage, draft, list made):
         cdef list applied = []
-        stage.runner.run(draft, draft, applied)
+        fault = stage.runner.run(draft, draft, applied)
+        assert fault is None  # A rename converts nothing.
         made += applied
         if self.minds_dropped:
             # Protobuf writes no zero. As written, such a record would seem to have lost the field.
