@@ -10,7 +10,7 @@ _Inbox: TypeAlias = SimpleQueue[Callable[[], None] | None]
 
 
 class Threads:
-    """Each call gets a thread at once. One that is free is used again, as a new one costs more than a commit.
+    """Each call gets a thread at once. One that is free is used again, as every commit and flush needs one.
 
     Unlike an executor's, they are never too few, and do not keep the process alive.
     """

@@ -156,9 +156,9 @@ cdef class Route:
             result.views = self.judge_views(message, data, start, headers, value if repaired else None)
             views = tuple([(<Judged>view).verdict for view in result.views])
             for view in views:
-                if view is not self.converted and view is not self.accepted and (found := view.warnings):
+                if found := view.warnings:
                     warnings = tuple(dict.fromkeys(warnings + found))
-        if warnings or repaired or result.views:
+        if warnings or repaired or views:
             outcome = ACCEPTED if result.verdict is self.accepted else CONVERTED
             result.verdict = self.shared(outcome, None, warnings, repaired, views)
         return result
