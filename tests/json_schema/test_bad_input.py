@@ -1,6 +1,7 @@
 """Text that is not JSON, or is past a limit."""
 
 import json
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -71,6 +72,14 @@ def test_a_likely_cause_is_named(text, cause):
 )
 def test_duplicate_keys(text, expected):
     assert judge(obj(xs=array(obj(a=INTEGER))), text) == expected
+
+
+@pytest.mark.parametrize("middle", [b"", b"x", b'\\"', b"\\\\", "é".encode()])
+def test_a_key_is_told_from_its_neighbour_whatever_its_length(middle):
+    for before, after in product(range(18), range(10)):
+        key = b"k" * before + middle + b"k" * after
+        assert judge({}, b'{"%s":"%s","%s":1}' % (key, key, key)).startswith("DUPLICATE_FIELD")
+        assert judge({}, b'{"%s":"%s","%s_":1}' % (key, key, key)) == "ok"
 
 
 @pytest.mark.parametrize("inner", [b"", b"1"])

@@ -1,3 +1,8 @@
+from collections.abc import Callable
+
+from stream_guard.formats.base import Reading
+from stream_guard.verdict import Fault
+
 UNSURE: int
 """The text may repeat a key, or is not JSON."""
 ROUND: int
@@ -13,3 +18,16 @@ def csv_is_too_large(text: bytes) -> bool:
     """Whether more than MAX_ITEMS lines follow the first, or one line has more than MAX_ITEMS cells."""
 
 def cell_may_pass_limit(text: bytes) -> bool: ...
+
+class Front:
+    """Scans each message, and spares the parser those that `accepts` passes as text."""
+
+    def __init__(
+        self,
+        accepts: Callable[[bytes], bool] | None,
+        prefix: bytes | None,
+        judge_parsed: Callable[[bytes, bytes, int], Reading | Fault],
+    ) -> None:
+        """`judge_parsed` is given the message as it would go out, its body, and what the scan found."""
+
+    def run(self, data: bytes, start: int, /) -> Reading | Fault: ...

@@ -4,7 +4,9 @@
 Nothing here decides whether text is well formed: that is left to the parsers.
 """
 
+cimport cython
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from stream_guard.verdict import MAX_DECIMAL_DIGITS, MAX_DEPTH, MAX_ITEMS
 
@@ -26,13 +28,39 @@ cdef Py_ssize_t max_digits = MAX_DECIMAL_DIGITS
 
 ctypedef const unsigned char* Cursor
 
+cdef extern from *:
+    """
+    #define bits_before_first(word) (PY_LITTLE_ENDIAN ? __builtin_ctzll(word) : __builtin_clzll(word))
+    """
+    unsigned int bits_before_first(uint64_t word)
+
 cdef struct Level:
     bint is_object
     Py_ssize_t members
     Py_ssize_t first_key
 
 
-def scan_json(bytes text not None):
+@cython.final
+cdef class Front:
+    cdef object accepts, prefix, judge_parsed
+
+    def __init__(self, accepts, prefix, judge_parsed):
+        self.accepts, self.prefix, self.judge_parsed = accepts, prefix, judge_parsed
+
+    def run(self, bytes data not None, Py_ssize_t start, /):
+        cdef bytes body = data[start:]
+        cdef int scanned = scan_json(body)
+        message = data if self.prefix is None else self.prefix + body
+        if self.accepts is not None and not scanned & ~_ROUND:
+            try:
+                if self.accepts(body):
+                    return message, None, None, ()
+            except ValueError:
+                pass  # Not JSON, or deeper than that validator goes. Parsing it tells which.
+        return self.judge_parsed(message, body, scanned)
+
+
+cpdef int scan_json(bytes text) except -1:
     # A bytes object ends in a NUL, which stops every loop below that does not look at `end`.
     cdef Cursor at = <Cursor><const char*>text
     cdef Cursor end = at + len(text)
@@ -41,7 +69,7 @@ def scan_json(bytes text not None):
     cdef uint64_t keys[KEYS]
     cdef Py_ssize_t depth = 0, items = 0, key_count = 0
     cdef int found = 0
-    cdef bint wants_key = False
+    cdef bint wants_key = False, escaped
     cdef unsigned char byte
     while at < end:
         byte = at[0]
@@ -64,13 +92,14 @@ def scan_json(bytes text not None):
                 return _TOO_MANY
         if byte == c'"':
             first = at
-            at = string_end(at, end)
+            at = string_end(at, end, &escaped)
             if wants_key:
                 wants_key = False
                 levels[depth].members += 1
                 if levels[depth].members > max_items:
                     return _TOO_MANY
-                if found & _UNSURE or not is_new_key(first, at, keys, levels[depth].first_key, key_count):
+                # An escape can spell the same key in another way.
+                if found & _UNSURE or escaped or not is_new_key(first, at, keys, levels[depth].first_key, key_count):
                     found |= _UNSURE
                 else:
                     key_count += 1
@@ -94,9 +123,36 @@ def scan_json(bytes text not None):
     return found
 
 
-cdef inline Cursor string_end(Cursor at, Cursor end) noexcept:
-    while at < end and at[0] != c'"':
-        at += 2 if at[0] == c'\\' and at + 1 < end else 1
+cdef inline uint64_t word_at(Cursor at) noexcept:
+    cdef uint64_t word
+    memcpy(&word, at, 8)
+    return word
+
+
+cdef inline uint64_t matches(uint64_t word, unsigned char byte) noexcept:
+    """The high bit of each byte of `word` that is `byte`."""
+    cdef uint64_t low_bits = 0x7F7F7F7F7F7F7F7FULL
+    word ^= 0x0101010101010101ULL * byte
+    return ~(((word & low_bits) + low_bits) | word | low_bits)
+
+
+cdef inline Cursor next_mark(Cursor at, Cursor end) noexcept:
+    """The next quote or backslash, or else `end`."""
+    cdef uint64_t marks
+    while end - at >= 8:
+        if marks := matches(word_at(at), c'"') | matches(word_at(at), c'\\'):
+            return at + bits_before_first(marks) // 8
+        at += 8
+    while at < end and at[0] not in b'"\\':
+        at += 1
+    return at
+
+
+cdef inline Cursor string_end(Cursor at, Cursor end, bint* escaped) noexcept:
+    escaped[0] = False
+    while (at := next_mark(at, end)) < end and at[0] != c'"':
+        escaped[0] = True
+        at += 2 if at + 1 < end else 1
     return at
 
 
@@ -108,9 +164,10 @@ cdef inline bint is_new_key(
     cdef Py_ssize_t index
     if count == KEYS or count - first == KEYS_IN_ONE_OBJECT:
         return False
+    while end - at >= 8:
+        digest = (digest ^ (digest >> 32) ^ word_at(at)) * 0x9E3779B97F4A7C15ULL
+        at += 8
     while at < end:
-        if at[0] == c'\\':  # An escape can spell the same key in another way.
-            return False
         digest = (digest ^ at[0]) * 0x100000001B3ULL
         at += 1
     for index in range(first, count):

@@ -4,7 +4,7 @@ from typing import Any
 
 from stream_guard.formats.base import Options, Reading
 from stream_guard.formats.draft import Draft
-from stream_guard.formats.json_schema._scan import ROUND, scan_json
+from stream_guard.formats.json_schema._scan import ROUND, Front, scan_json
 from stream_guard.formats.json_schema.dropped import DroppedFields
 from stream_guard.formats.json_schema.judge import Judge
 from stream_guard.formats.json_schema.repaired import without_marks
@@ -21,17 +21,10 @@ class JsonResolver:
         self._selects = options.selection is not None
         self._dropped = DroppedFields.of(writer, reader, options, judge)
         needs_values = self._selects or self._project or self._dropped or not judge.needs_only_validity
-        self._accepts_text = None if needs_values else judge.both.accepts_text
+        accepts_text = None if needs_values else judge.both.accepts_text
+        self.run = Front(accepts_text, self._prefix, self._judge_parsed).run
 
-    def run(self, data: bytes, start: int, /) -> Reading | Fault:
-        body = data[start:]
-        scanned = scan_json(body)
-        if self._accepts_text is not None and not scanned & ~ROUND:
-            try:
-                if self._accepts_text(body):
-                    return data if self._prefix is None else self._prefix + body, None, None, ()
-            except ValueError:
-                pass  # Not JSON, or deeper than that validator goes. The parser below tells which.
+    def _judge_parsed(self, message: bytes, body: bytes, scanned: int) -> Reading | Fault:
         record = load(body, scanned)
         if isinstance(record, Flaw):
             return self._judge.fault(record)
@@ -39,7 +32,7 @@ class JsonResolver:
             return self._view(record)
         if flaw := self._judge.whole(record):
             return self._judge.fault(flaw)
-        return self._reading(data if self._prefix is None else self._prefix + body, record, scanned)
+        return self._reading(message, record, scanned)
 
     def open(self, data: bytes, start: int, /) -> Draft | Fault:
         record = load(data[start:])
