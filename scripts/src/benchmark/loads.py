@@ -115,6 +115,11 @@ def ordered(load: Load) -> Load:
     return replace(load, contract=load.contract | {"order": "per_key"})
 
 
+def plain_avro() -> Load:
+    values = avro(1, ORDER, orders(3))
+    return Load("original", "Avro, `output: original`", "avro", [json.dumps(ORDER)], values, [*values])
+
+
 def rejected() -> Load:
     """Every record has its amount as text. The contract also takes those of the load `original`."""
     values = avro(
@@ -209,8 +214,8 @@ def protobuf_class(folder: Path) -> Any:
 
 
 def all_loads(folder: Path) -> list[Load]:
-    records = orders(3)
-    plain, order = avro(1, ORDER, records), json.dumps(ORDER)
+    records, original = orders(3), plain_avro()
+    plain, order = original.values, json.dumps(ORDER)
     as_text = rejected().values
     bad = set(random.Random(2).sample(range(POOL), POOL * 4 // 10))
     large = avro(1, ORDER, orders(940, 100))
@@ -218,7 +223,7 @@ def all_loads(folder: Path) -> list[Load]:
     message = protobuf_class(folder)
     protos = [framed(1, b"\0" + message(**each).SerializeToString()) for each in records]
     return [
-        Load("original", "Avro, `output: original`", "avro", [order], plain, [*plain]),
+        original,
         Load(
             "reader",
             "Avro, re-encoded",

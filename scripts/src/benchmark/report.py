@@ -9,6 +9,7 @@ NAMES = {
     "floor": "C floor",
     "copy": "copy loop",
     "cast": "stream-guard, casting each record",
+    "avro": "stream-guard on plain Avro, for comparison",
     "origin": "copy loop with the origin header",
     "stream-guard": "stream-guard",
     "twin": "stream-guard again, as a control",
@@ -54,8 +55,6 @@ def markdown(results: dict[str, Any]) -> str:
 def targets(results: dict[str, Any]) -> Iterator[Target]:
     for name, load in results.get("loads", {}).items():
         yield from _load_targets(name, load)
-        if name in _OTHER_FORMATS and (avro := _our_cpu(results["loads"].get("original"))):
-            yield f"{load['title']}: CPU / plain Avro's", _our_cpu(load) / avro, "at most", 1.5
     if footprint := results.get("footprint"):
         resident = footprint["resident_mb_after_each_tenth"]
         yield f"Peak MB over {footprint['records']:,} records", footprint["peak_mb"], "at most", 120
@@ -98,10 +97,6 @@ def _waiting_targets(results: dict[str, Any]) -> Iterator[Target]:
         )
 
 
-def _our_cpu(load: dict[str, Any] | None) -> float:
-    return float(load["contestants"].get("stream-guard", {}).get("cpu_us", 0)) if load else 0
-
-
 def _sharing_targets(results: dict[str, Any]) -> Iterator[Target]:
     for each in results.get("backlogs", ()):
         what = "Peak MiB, backlog of {contracts} x {records:,} records of {record_bytes:,} B".format_map(each)
@@ -135,6 +130,8 @@ def _load_targets(name: str, load: dict[str, Any]) -> Iterator[Target]:
     plain = name in ("original", "reader", "large")
     if "floor" in cpu and name not in _OTHER_FORMATS:
         yield f"{title}: CPU / the C floor's", 1 / cpu["floor"], "at most", 1.25
+    if "avro" in cpu:
+        yield f"{title}: CPU / plain Avro's", 1 / cpu["avro"], "at most", 1.5
     if "cast" in cpu:
         yield "CPU of a record that needs a cast / of one that does not", cpu["cast"], "at most", 2
     if "copy" in cpu:

@@ -12,7 +12,7 @@ from typing import Any
 
 from scripts.src.benchmark import contestants
 from scripts.src.benchmark.lane import Lane, Round
-from scripts.src.benchmark.loads import Load, copied, in_mode, needing_a_cast, ordered, with_view
+from scripts.src.benchmark.loads import Load, copied, in_mode, needing_a_cast, ordered, plain_avro, with_view
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ CONTESTANTS = (
     Contestant("ordered", contestants.guard, _only("original"), adapt=ordered),
     Contestant("drift", contestants.guard_with_drift, _only("original")),
     Contestant("cast", contestants.guard, _only("reader"), adapt=needing_a_cast),
+    Contestant("avro", contestants.guard, _only("json", "protobuf"), adapt=lambda _: plain_avro()),
     Contestant("stream-guard", contestants.guard),
     Contestant("streams", contestants.kafka_streams, warm_ups=7),
     Contestant("twin", contestants.guard, _only("original")),
