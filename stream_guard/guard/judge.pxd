@@ -8,10 +8,11 @@ cdef class PartJudge:
     cdef object router
     cdef frozenset id_headers
     cdef dict by_prefix, by_headers
-    cdef bytes last_prefix
-    cdef Route last_route
+    cdef list at_hand
+    cdef Py_ssize_t prefix_size
 
     cdef Judged judge(self, bytes message, headers, timestamp, key, double received, double grace)
+    cdef Route by_start(self, bytes message, Py_ssize_t size)
     cdef tuple ids_in(self, headers)
     cdef Judged judge_stranger(self, bytes message, headers, timestamp, key, tuple ids, double refused_since)
 

@@ -12,6 +12,7 @@ from stream_guard.verdict import MAX_BYTES, Fault, Outcome, Reason, Verdict
 
 cdef enum:
     MAX_REMEMBERED = 1024
+    AT_HAND = 16
 
 cdef Py_ssize_t LARGEST = MAX_BYTES
 cdef Judged NO_KEY = Judged(rejected(Fault(Reason.MISSING_FIELD, None, "the contract requires a key", part="key")))
@@ -20,32 +21,48 @@ cdef Judged NO_TOMBSTONE = Judged(rejected(Fault(Reason.NULL_NOT_ALLOWED, "$", "
 
 
 @cython.final
+cdef class Prefix:
+    cdef bytes text
+    cdef Route route
+
+    def __init__(self, text, route):
+        self.text, self.route = text, route
+
+
+@cython.final
 cdef class PartJudge:
     """Remembers the router's answers by the bytes that name a writer, and knows no framing itself."""
 
     def __init__(self, router):
         self.router, self.id_headers = router, router.id_headers
-        self.by_prefix, self.by_headers = {}, {}
+        self.by_prefix, self.by_headers, self.at_hand = {}, {}, [None] * AT_HAND
 
     cdef Judged judge(self, bytes message, headers, timestamp, key, double received, double grace):
         cdef tuple ids = self.ids_in(headers) if headers else ()
-        cdef bytes prefix = self.last_prefix
         cdef Route route = None
         cdef Py_ssize_t start = 0
         if 0 < len(message) <= LARGEST:
             if ids:
                 route = self.by_headers.get(ids)
-            elif prefix is not None and (start := len(prefix)) <= len(message):
-                if not memcmp(<char*>prefix, <char*>message, start):
-                    route = self.last_route
-                elif (route := self.by_prefix.get(prefix := message[:start])) is not None:
-                    self.last_prefix, self.last_route = prefix, route
+            elif (start := self.prefix_size) <= len(message):
+                route = self.by_start(message, start)
         if route is not None:
             return route.judge(message, message, start, headers, timestamp, key)
         # The registry gets `grace` seconds from the record's making to learn its schema. So its refusal
         # counts only if it was asked after that, and after the record was known to exist.
         made = received if timestamp is None or timestamp < 0 else min(received, timestamp / 1000)
         return self.judge_stranger(message, headers, timestamp, key, ids, max(received, made + grace))
+
+    cdef inline Route by_start(self, bytes message, Py_ssize_t size):
+        """Several writers often take turns, and their ids mostly differ in the last byte."""
+        cdef const unsigned char* start = message
+        cdef Py_ssize_t slot = start[size - 1] % AT_HAND if size else 0
+        cdef Prefix known = <Prefix>self.at_hand[slot]
+        if known is None or len(known.text) != size or memcmp(<char*>known.text, start, size):
+            if (known := self.by_prefix.get(message[:size])) is None:
+                return None
+            self.at_hand[slot] = known
+        return known.route
 
     cdef tuple ids_in(self, headers):
         cdef tuple ids = ()
@@ -59,11 +76,9 @@ cdef class PartJudge:
         if route is None:
             return result
         if len(self.by_prefix) + len(self.by_headers) >= MAX_REMEMBERED:
-            self.by_prefix, self.by_headers = {}, {}
+            self.by_prefix, self.by_headers, self.at_hand = {}, {}, [None] * AT_HAND
         if not ids:
-            prefix = message[:start]
-            self.last_prefix, self.last_route = prefix, route
-            self.by_prefix[prefix] = route
+            self.by_prefix[message[:start]], self.prefix_size = Prefix(message[:start], route), start
         elif start == 0:
             self.by_headers[ids] = route
         return result

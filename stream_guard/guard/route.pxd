@@ -17,7 +17,7 @@ cdef class Route:
     cdef object accepted, converted, finish, explain, hide, event, pick, redact
     cdef list view_runs, repaired_view_runs, view_finishes, view_redactors
     cdef dict verdicts
-    cdef object last_fault, last_rejection, last_key, last_verdict
+    cdef object last_key, last_verdict
     cdef bint re_encodes, has_writer
 
     cpdef Judged judge(self, message, data, start, headers, timestamp, key)

@@ -26,12 +26,33 @@ cdef extern from "string.h":
     void* memmem(const void* whole, size_t whole_size, const void* part, size_t part_size)
 
 
-cdef inline bint holds(message, bytes part) except -1:
-    return memmem(<const char*>message, len(message), <const char*>part, len(part)) != NULL
+cdef inline bint may_be_envelope(message) except -1:
+    cdef const char* text = message
+    # Most framings start with a zero, which no text does.
+    return text[0] and memmem(text, len(message), <const char*>ENVELOPE_MARK, len(ENVELOPE_MARK)) != NULL
 
 
 def rejected(fault, schema_id=None):
     return Verdict(REJECTED, None, schema_id, fault)
+
+
+def count_each(list shared not None):
+    """As `Counter`, and quick where one or two make up most of them."""
+    cdef dict counts = {}
+    cdef Py_ssize_t of_last = 0, of_other = 0
+    last = other = None
+    for verdict in shared:
+        if verdict is not last:
+            last, of_last, other, of_other = other, of_other, last, of_last
+        if verdict is not last:
+            if of_last:
+                counts[last] = counts.get(last, 0) + of_last
+            last, of_last = verdict, 0
+        of_last += 1
+    for verdict, count in ((other, of_other), (last, of_last)):
+        if count:
+            counts[verdict] = counts.get(verdict, 0) + count
+    return counts
 
 
 class Target(NamedTuple):
@@ -126,7 +147,7 @@ cdef class Route:
             reading = self.run(data, start)
         if type(reading) is Fault:
             # The test spares most rejections a Python call.
-            if self.explain is not None and ((<tuple>reading)[0] in OF_THE_BYTES or holds(message, ENVELOPE_MARK)):
+            if self.explain is not None and ((<tuple>reading)[0] in OF_THE_BYTES or may_be_envelope(message)):
                 reading = self.explain(reading, message, headers)
             return self.reject(reading)
         value, record, event_type, warnings = <tuple?>reading
@@ -196,13 +217,11 @@ cdef class Route:
         return judged(self.converted, value, without_schema_id(headers) if headers else headers)
 
     cdef Judged reject(self, fault):
-        if fault is not self.last_fault:  # A bad producer repeats one, and hashing it takes a while.
-            self.last_rejection, self.last_fault = self.shared(REJECTED, fault, (), (), ()), fault
-        return judged(self.last_rejection, None, None)
+        return judged(self.shared(REJECTED, fault, (), (), ()), None, None)
 
     cdef shared(self, outcome, fault, tuple warnings, tuple repaired, tuple views):
         key = fault if fault is not None else (outcome, warnings, repaired, views)
-        if fault is None and key == self.last_key:  # Quicker than hashing it, as its parts are mostly the same objects.
+        if key is self.last_key or key == self.last_key:  # Quicker than hashing it.
             return self.last_verdict
         if (verdict := self.verdicts.get(key)) is None:
             if len(self.verdicts) >= SHARED_VERDICTS:

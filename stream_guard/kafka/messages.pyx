@@ -24,6 +24,9 @@ cdef extern from "Python.h":
 cdef extern from *:
     object owned "(PyObject*)" (PyObject* result)  # Cython takes the reference, or raises if it is NULL.
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch" (const void* address) noexcept
+
 cdef list unreadable = []
 
 
@@ -105,6 +108,16 @@ def total_size(messages):
     for message in messages:
         total += (<Consumed>message).size if type(message) is Consumed else len(message)
     return total
+
+
+def forget(list messages not None, Py_ssize_t count):
+    """As `del messages[:count]`. They have left the processor's cache by now, so each is asked for early."""
+    cdef Py_ssize_t index
+    for index in reversed(range(count)):  # So that the next ones are laid out forwards.
+        if index >= 8 and type(soon := messages[index - 8]) is Consumed:
+            prefetch(<void*>(<Consumed>soon).value_bytes)
+        messages[index] = None
+    del messages[:count]
 
 
 def unseen(list messages, read, on_error):

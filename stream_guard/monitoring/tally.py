@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, TypeAlias
 
+from stream_guard.guard.route import count_each
 from stream_guard.kafka.messages import total_size
 from stream_guard.verdict import Fault, Outcome, Reason, Verdict
 
@@ -33,11 +34,11 @@ class Tally:
         """Records that passed, but that some view rejected."""
         self.timestamps: list[int] = []
 
-    def add(self, messages: Sequence["Message"], verdicts: Sequence[Verdict]) -> None:
+    def add(self, messages: Sequence["Message"], verdicts: list[Verdict]) -> None:
         """Count messages, each with the verdict at the same index."""
         self.records += len(verdicts)
         self.bytes += total_size(messages)
-        for verdict, records in Counter(verdicts).items():
+        for verdict, records in count_each(verdicts).items():
             self.fates[_fate(verdict)] += records
             short = False
             for index, view in enumerate(verdict.views):

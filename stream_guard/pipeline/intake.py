@@ -12,13 +12,15 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from stream_guard.contract import Contract
 from stream_guard.errors import KafkaUnavailable
-from stream_guard.kafka.messages import consume, unseen
+from stream_guard.kafka.messages import consume, forget, unseen
 from stream_guard.pipeline.appetite import Appetite
 from stream_guard.pipeline.options import Delivery
 from stream_guard.pipeline.position import Start, Starts, Unknowable
 from stream_guard.pipeline.shared import Shared
 from stream_guard.pipeline.watermarks import Watermarks
 
+_BITE = 512
+"""Records to take at once. The client fetches anew as soon as they are taken, though they are not yet freed."""
 _STARTS_SECONDS = 300.0
 _LOOKUP_SECONDS = 2.0
 _REJOIN_SECONDS = 20.0
@@ -121,11 +123,14 @@ class Intake:
         """Take what has been fetched. Raises ConsumerLost, or KafkaUnavailable if that would not help."""
         # With records left over, it is polled only to stay in the group.
         hungry = not self._queue
-        messages = consume(self.consumer, self._appetite.records if hungry else 1, 0)
-        if self._failure:
-            raise self._failure
-        if messages:
-            self._queue += unseen(messages, self._read, self._on_error)
+        wanted = self._appetite.records if hungry else 1
+        while wanted > 0:
+            messages = consume(self.consumer, bite := min(wanted, _BITE), 0)
+            if self._failure:
+                raise self._failure
+            if messages:
+                self._queue += unseen(messages, self._read, self._on_error)
+            wanted = wanted - bite if len(messages) == bite else 0
         if hungry:
             self._appetite.took(self._queue, self._behind() if self._queue else 0)
 
@@ -184,7 +189,7 @@ class Intake:
         self._written = 0
 
     def committed(self) -> None:
-        del self._queue[: self._written]
+        forget(self._queue, self._written)
         self._written = 0
         self._committed |= {each.partition: each.offset for each in self.offsets}
 

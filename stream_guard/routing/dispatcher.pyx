@@ -119,22 +119,25 @@ cdef class Dispatcher:
         cdef Original raw = None
         cdef Judged judged
         cdef Consumed message
+        cdef object timestamp = None  # One object serves the records of a millisecond.
         self.keys_are_free = self.order is not None and self.order.empty
         for each in messages:
             message = as_consumed(each)
             if raw is None or message.partition_number != raw.partition:
                 place = ours.place_of(self.contract.topics.raw, message.partition_number)
-                raw = Original(place, topic_id, message.partition_number, 0, None, None, (), 0)
+                raw, timestamp = Original(place, topic_id, message.partition_number, 0, None, None, (), 0), None
+            if timestamp is None or message.millis != raw.timestamp:
+                timestamp = message.millis
             raw.offset, raw.timestamp = message.position, message.millis
             raw.key, raw.value, raw.headers = message.key_bytes, message.value_bytes, message.header_list
             if raw.headers is None:
                 raw.headers, judged = (), Judged(UNREADABLE)
             else:
                 try:
-                    judged = judge.judge(raw.value, raw.key, raw.headers, raw.timestamp, now, grace)
+                    judged = judge.judge(raw.value, raw.key, raw.headers, timestamp, now, grace)
                 except SchemaPending:
                     received = existed_by(raw.partition, raw.offset)
-                    judged = judge.judge(raw.value, raw.key, raw.headers, raw.timestamp, received, grace)
+                    judged = judge.judge(raw.value, raw.key, raw.headers, timestamp, received, grace)
             verdicts.append(judged.verdict if self.sink is None else self.dispatch(raw, judged))
             if steady_clock() >= deadline or (type(self.sink) is Outlet and (<Outlet>self.sink).full):
                 return
