@@ -10,8 +10,9 @@ from pyroaring import BitMap64
 
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Ledger, Stream
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.deadletter.pointers import read_back
-from stream_guard.deadletter.scan import DeadLetter, Scan
+from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.site import Site
 from stream_guard.kafka.reads import Extent, TopicReader
 from stream_guard.routing.dispatcher import Original
@@ -149,8 +150,8 @@ class Backlog:
             stream = dead.cause.stream
             if self._partitions is not None and stream.partition not in self._partitions:
                 continue
-            place = stream, dead.message.partition()
-            highest, start = signposts.get(place) or (0, dead.message.offset())
+            place = stream, dead.letter_partition
+            highest, start = signposts.get(place) or (0, dead.letter_offset)
             signposts[place] = max(highest, dead.offset), start
             if dead.key is None and dead.cause.letter.pointer:
                 self._keys_left_behind.append(dead)

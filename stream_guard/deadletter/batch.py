@@ -1,15 +1,19 @@
 """One transaction of a replay: dead letters that now pass, and what the ledger is to say of them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
 
 from pyroaring import BitMap64
 
 from stream_guard.deadletter.backlog import BatchOrder
 from stream_guard.deadletter.edits import Edits
 from stream_guard.deadletter.ledger import Ledger, State, Stream
-from stream_guard.deadletter.scan import DeadLetter
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.rejudge import Passing
+from stream_guard.deadletter.scan import Cause
 from stream_guard.deadletter.supersession import Supersession
-from stream_guard.guard.route import Judged
 from stream_guard.routing.destinations import Destinations
 from stream_guard.routing.dispatcher import Dispatcher, Original
 from stream_guard.routing.sinks import Sink
@@ -38,44 +42,55 @@ class ReplayBatch:
         self.replayed = self.superseded = self.already_done = self.view_letters = self.behind_newer = 0
         self.refused: list[tuple[DeadLetter, Fault]] = []
 
-    def write(self, passing: list[tuple[DeadLetter, Judged]], ledger: Ledger) -> None:
-        """Each is judged for the dead letter's own destination."""
-        order, overtaken = self.order, self._gate.overtaken if self._gate else {}
-        last_cause = None
-        for dead, judged in passing:
-            cause, offset, timestamp, key, value, headers, _ = dead
-            if cause is not last_cause:  # They come in long runs.
-                _, topic_id, partition, consumer = stream = cause.stream
-                last_cause, settled, replayed = cause, ledger.settled[stream], None
-            if offset in settled:
+    def write(self, passing: list[Passing], ledger: Ledger) -> None:
+        for cause, run in groupby(passing, attrgetter("dead.cause")):
+            self._write_run(run, cause, ledger.settled[cause.stream])
+
+    def _write_run(self, run: Iterable[Passing], cause: Cause, settled: BitMap64) -> None:
+        order, edits, overtaken = self.order, self._edits, self._gate.overtaken if self._gate else {}
+        _, topic_id, partition, consumer = stream = cause.stream
+        place, was_edited, replayed = cause.place, cause.letter.edited, []
+        for each in run:
+            if (offset := (dead := each.dead).offset) in settled:
                 self.already_done += 1
                 continue
-            original = Original(cause.place, topic_id, partition, offset, key, value, headers, timestamp)
-            by_hand = self._edits is not None and self._edits.changes(dead)
-            original.edited = by_hand or cause.letter.edited
+            original = Original(
+                place, topic_id, partition, offset, dead.key, dead.value, dead.headers, dead.timestamp
+            )
+            by_hand = edits is not None and edits.changes(dead)
+            if by_hand or was_edited:
+                original.edited = True
             if order:
                 order.stream = stream
                 if order.awaited(consumer, original) is not None:
                     self.blocked[stream].add(offset)
                     continue
-            overtaken.clear()
-            verdict = self._dispatcher.redeliver(original, judged, consumer)
-            for each in overtaken:
-                if overtaken[each]:
-                    self.changes[stream._replace(consumer=each), State.SUPERSEDED].add(offset)
-            if overtaken.get(consumer):
+            verdict = self._dispatcher.redeliver(original, each.judged, consumer)
+            withheld = self._take_overtaken(overtaken, stream, offset) if overtaken else None
+            if withheld:
                 self.superseded += 1
             elif verdict.fault:
                 self.refused.append((dead, verdict.fault))
                 continue
             else:
-                replayed = self.changes[stream, State.REPLAYED] if replayed is None else replayed
-                replayed.add(offset)
-                self.replayed += 1
+                replayed.append(offset)
                 if by_hand:
                     self.edited[stream].add(offset)
-                self.behind_newer += consumer in overtaken
+                if withheld is not None:
+                    self.behind_newer += 1
                 for view in verdict.views:
                     self.view_letters += view.fault is not None
             if order:
                 order.settle(original)
+        if replayed:
+            self.changes[stream, State.REPLAYED].update(replayed)
+            self.replayed += len(replayed)
+
+    def _take_overtaken(self, overtaken: dict[str | None, bool], stream: Stream, offset: int) -> bool | None:
+        """Whether the record was withheld from its own destination; None if nothing there was newer."""
+        for consumer, withheld in overtaken.items():
+            if withheld:
+                self.changes[stream._replace(consumer=consumer), State.SUPERSEDED].add(offset)
+        own = overtaken.get(stream.consumer)
+        overtaken.clear()
+        return own

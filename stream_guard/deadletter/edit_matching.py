@@ -7,8 +7,9 @@ from pathlib import Path
 from stream_guard.deadletter.edits import Edits, Mend
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Decision
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.deadletter.pointers import read_back
-from stream_guard.deadletter.scan import DeadLetter, Scan
+from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.site import Site
 from stream_guard.errors import UsageError
 from stream_guard.guard import Guard

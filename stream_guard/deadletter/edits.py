@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pyroaring import BitMap64
 
 from stream_guard.deadletter.ledger import Decision, Ledger, State, Stream
-from stream_guard.deadletter.scan import DeadLetter
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.verdict import Fault, Reason
 
 if TYPE_CHECKING:  # It loads the JSON format, which would cost every Avro guard 6 MB.

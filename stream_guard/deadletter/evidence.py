@@ -12,7 +12,8 @@ from pyroaring import BitMap64
 from stream_guard.deadletter.filters import Filters, Origins
 from stream_guard.deadletter.key_index import KeyIndex
 from stream_guard.deadletter.ledger import Ledger
-from stream_guard.deadletter.scan import DeadLetter, Scan
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.site import BRIEF_PATIENCE, CLOCK_SLACK, Site
 from stream_guard.errors import UsageError
 from stream_guard.kafka.messages import read_headers
@@ -124,8 +125,7 @@ class Evidence:
 
         gone = no_offsets()
         with closing(KeyIndex()) as index:
-            for _, key, _ in absentees():
-                index.want(key)
+            index.want(key for _, key, _ in absentees())
             index.add(
                 (number, message.key(), END if replayed else offset)
                 for number, offset, replayed, message in self._origins(

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from stream_guard.deadletter.filters import Filters
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.deadletter.pointers import read_back
-from stream_guard.deadletter.scan import DeadLetter, PassedOver, Scan
+from stream_guard.deadletter.scan import PassedOver, Scan
 from stream_guard.deadletter.site import Site
 from stream_guard.guard import Guard
 from stream_guard.samples.decoded import decoded_line

@@ -26,9 +26,9 @@ class KeyIndex:
             "CREATE TABLE latest (key BLOB PRIMARY KEY, position INTEGER) WITHOUT ROWID"
         )
 
-    def want(self, key: bytes) -> None:
-        """Announce a key that `latest` will be asked for. Nearly all others are never stored."""
-        self._wanted.add(hash(key) & _SIEVE_MASK)
+    def want(self, keys: Iterable[bytes]) -> None:
+        """Announce keys that `latest` will be asked for. Nearly all others are never stored."""
+        self._wanted.update(hash(key) & _SIEVE_MASK for key in keys)
 
     def add(self, found: Iterable[tuple[int, bytes, int]]) -> None:
         """Each is a place, a key and a position."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Stream
-from stream_guard.deadletter.rejudge import with_keys
+from stream_guard.deadletter.pointers import with_keys
 from stream_guard.deadletter.scan import Cause, PassedOver, Scan
 from stream_guard.deadletter.site import Site
 from stream_guard.routing.headers import Origin

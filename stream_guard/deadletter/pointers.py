@@ -1,6 +1,8 @@
 """Dead letters that were too large to store, read back from the raw topic."""
 
-from stream_guard.deadletter.scan import DeadLetter
+from collections.abc import Iterable, Iterator
+
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.kafka.headers import UNREADABLE_HEADERS
 from stream_guard.kafka.messages import read_headers
 from stream_guard.kafka.reads import TopicReader
@@ -28,4 +30,12 @@ def read_back(reader: TopicReader, dead: DeadLetter) -> DeadLetter | Fault:
         return CHANGED
     if (headers := read_headers(found[0])) is None:
         return UNREADABLE_HEADERS
-    return dead._replace(key=found[0].key(), value=found[0].value(), headers=headers)
+    return dead.holding(found[0].key(), found[0].value(), headers)
+
+
+def with_keys(letters: Iterable[DeadLetter], reader: TopicReader) -> Iterator[DeadLetter]:
+    """A pointer may have had to leave its key behind as well."""
+    for dead in letters:
+        whole = read_back(reader, dead) if dead.key is None and dead.cause.letter.pointer else dead
+        if not isinstance(whole, Fault):
+            yield whole

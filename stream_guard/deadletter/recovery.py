@@ -9,7 +9,8 @@ from pyroaring import BitMap, BitMap64
 
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Changes, Ledger, State, Stream
-from stream_guard.deadletter.scan import DeadLetter, Scan
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.site import CLOCK_SLACK, Site
 from stream_guard.kafka.messages import read_headers
 from stream_guard.kafka.reads import TopicReader, size

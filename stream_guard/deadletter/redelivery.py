@@ -13,13 +13,13 @@ from stream_guard.deadletter.batch import ReplayBatch
 from stream_guard.deadletter.edits import Edits, Mend
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Stream
-from stream_guard.deadletter.rejudge import Rejudge
-from stream_guard.deadletter.scan import DeadLetter, PassedOver, Scan
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.rejudge import Passing, Rejudge
+from stream_guard.deadletter.scan import PassedOver, Scan
 from stream_guard.deadletter.settler import DryRun, Settler
 from stream_guard.deadletter.summary import VARIOUS
 from stream_guard.deadletter.supersession import Supersession
 from stream_guard.guard import Guard
-from stream_guard.guard.route import Judged
 from stream_guard.kafka.reads import Extent, TopicReader, size
 from stream_guard.routing.destinations import Destinations
 from stream_guard.routing.headers import Origin
@@ -29,7 +29,6 @@ from stream_guard.verdict import Fault, Reason
 
 _MAX_BYTES = 16 * 2**20
 """Of the records that wait for one transaction."""
-_HEADER_OVERHEAD = 200
 _MAX_CAUSES = 200
 _TRANSACTIONS_A_SECOND = 5
 """Under a rate limit."""
@@ -105,7 +104,7 @@ class Redelivery:
 
     def __post_init__(self) -> None:
         self._judge = Rejudge(self.destinations, self.guard, self.side, self.edits)
-        self._passing: list[tuple[DeadLetter, Judged]] = []
+        self._passing: list[Passing] = []
         self._blocked: defaultdict[Stream, BitMap64] = defaultdict(BitMap64)
         self._due = monotonic()
 
@@ -157,7 +156,7 @@ class Redelivery:
                     self._keep(dead, judged)
                     continue
                 self._passing.append(judged)
-                if (weight := weight + _weight(*judged)) > _MAX_BYTES:
+                if (weight := weight + judged.weight) > _MAX_BYTES:
                     self._deliver(show_progress)
                     weight = 0
             if len(self._passing) >= self._batch_size():
@@ -222,12 +221,3 @@ class Redelivery:
         if self.rate:
             self._due = max(self._due + written / self.rate, monotonic())
             sleep(max(self._due - monotonic(), 0))
-
-
-def _weight(dead: DeadLetter, judged: Judged) -> int:
-    weight = len(dead.key or b"") + len(dead.value or b"") + len(judged.value or b"")
-    for name, value in dead.headers:
-        weight += _HEADER_OVERHEAD + len(name) + len(value or b"")
-    for view in judged.views:
-        weight += len(view.value or b"")
-    return weight

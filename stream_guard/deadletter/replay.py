@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from stream_guard.deadletter.backlog import Backlog
 from stream_guard.deadletter.edits import Edits
 from stream_guard.deadletter.filters import Filters
+from stream_guard.deadletter.pointers import with_keys
 from stream_guard.deadletter.redelivery import Progress, Redelivery, ReplayReport
-from stream_guard.deadletter.rejudge import with_keys
 from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.settler import DryRun, Settler
 from stream_guard.deadletter.site import Site

@@ -3,25 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from pyroaring import BitMap64
 
 from stream_guard.contract import Contract
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Ledger, Stream
-from stream_guard.deadletter.letter_reader import LetterReader
+from stream_guard.deadletter.letters import DeadLetter, LetterReader
 from stream_guard.kafka.headers import Header
-from stream_guard.kafka.messages import read_headers
 from stream_guard.kafka.reads import Extent, TopicReader
-from stream_guard.routing.headers import (
-    Letter,
-    NotALetter,
-    Origin,
-    parse_letter,
-    parse_waits_for,
-    place_of,
-)
+from stream_guard.routing.headers import Letter, NotALetter, Origin, parse_letter, place_of
 
 _MAX_EXAMPLES = 10
 
@@ -39,33 +31,6 @@ class Cause:
     wanted: bool
     seen: BitMap64
     settled: BitMap64
-
-
-class DeadLetter(NamedTuple):
-    cause: Cause
-    offset: int
-    """At the origin."""
-    timestamp: int
-    """The original's; -1 if it had none."""
-    key: bytes | None
-    value: bytes | None
-    headers: Sequence[Header]
-    message: Any
-    """As it stands on the dead-letter topic."""
-
-    @property
-    def origin(self) -> Origin:
-        return Origin(self.cause.stream.topic, self.cause.stream.partition, self.offset)
-
-    @property
-    def waits_for(self) -> int | None:
-        """The raw offset of the dead letter that held up its key when it was written."""
-        origin = self.cause.letter.mark and parse_waits_for(read_headers(self.message) or ())
-        return origin.offset if origin else None
-
-    @property
-    def rejected_at(self) -> int:
-        return int(self.message.timestamp()[1])
 
 
 @dataclass
@@ -86,12 +51,12 @@ class Scan:
         self._contract = contract
         self._ledger = ledger
         self._filters = filters
-        self._letters = LetterReader(DeadLetter)
         self.passed_over = PassedOver()
         self.messages_read = 0
         self.seen: defaultdict[Stream, BitMap64] = defaultdict(BitMap64)
         """All that passed the filters, pending or not."""
         self.repeated: defaultdict[Stream, BitMap64] = defaultdict(BitMap64)
+        self._letters = LetterReader(self.passed_over, self.repeated)
 
     def batches(self, reader: TopicReader, extent: Extent) -> Iterator[list[DeadLetter]]:
         """One for each batch read, so some are empty."""
@@ -111,34 +76,14 @@ class Scan:
 
     def sift(self, messages: list[Any], room: int | None = None) -> list[DeadLetter]:
         """The pending dead letters among the next messages, up to `room` of them."""
-        pending: list[DeadLetter] = []
         filters = self._filters
-        narrow = filters.origins or filters.since is not None or filters.until is not None
-        chosen, read, parse_whole = filters.chosen, self._letters.read, self._parse_whole
-        for message in messages:
-            if (dead := read(message, parse_whole)) is None:
-                continue
-            cause, offset = dead.cause, dead.offset
-            if not cause.ours:
-                self.passed_over.other_contracts += 1
-            elif (
-                not cause.wanted
-                or (narrow and not filters.allow_place(dead.origin, dead.rejected_at))
-                or (chosen is not None and offset not in chosen.get(cause.stream, ()))
-            ):
-                continue
-            elif offset in cause.seen:
-                self.passed_over.duplicates += 1
-                self.repeated[cause.stream].add(offset)
-            else:
-                cause.seen.add(offset)
-                if offset in cause.settled:
-                    self.passed_over.settled += 1
-                    continue
-                pending.append(dead)
-                if len(pending) == room:
-                    break
-        return pending
+        narrow = filters.origins or (filters.since, filters.until, filters.chosen) != (None, None, None)
+        return self._letters.pending(messages, self._parse_whole, self._admits if narrow else None, room)
+
+    def _admits(self, dead: DeadLetter) -> bool:
+        chosen = self._filters.chosen
+        is_chosen = chosen is None or dead.offset in chosen.get(dead.cause.stream, ())
+        return is_chosen and self._filters.allow_place(dead.origin, dead.rejected_at)
 
     def _parse_whole(self, message: Any, headers: Sequence[Header]) -> DeadLetter | None:
         letter = parse_letter(headers)
@@ -148,9 +93,9 @@ class Scan:
                 where = Origin(message.topic(), message.partition(), message.offset())
                 self.passed_over.examples.append(f"{where}: {letter.why}")
             return None
-        origin, cause = letter.origin, self._cause(letter)
-        key, value = message.key(), message.value()
-        return DeadLetter(cause, origin.offset, letter.timestamp, key, value, letter.headers, message)
+        return DeadLetter(
+            self._cause(letter), letter.origin.offset, letter.timestamp, letter.headers, message
+        )
 
     def _cause(self, letter: Letter) -> Cause:
         topic, partition, _ = letter.origin

@@ -9,8 +9,9 @@ from typing import Literal
 
 from stream_guard.deadletter.export import cause_of
 from stream_guard.deadletter.filters import Filters
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.deadletter.pointers import read_back
-from stream_guard.deadletter.scan import DeadLetter, PassedOver, Scan
+from stream_guard.deadletter.scan import PassedOver, Scan
 from stream_guard.deadletter.site import Site
 from stream_guard.errors import ContractError, RegistryUnavailable
 from stream_guard.guard import Guard

@@ -16,7 +16,8 @@ from pyroaring import BitMap64
 from stream_guard.contract import Contract
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Ledger, Stream
-from stream_guard.deadletter.scan import Cause, DeadLetter, Scan
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.scan import Cause, Scan
 from stream_guard.kafka.reads import Extent, OpenTransaction, TopicReader, size
 from stream_guard.verdict import Reason
 
@@ -172,8 +173,7 @@ class Stock:
 def _sort_into(found: defaultdict[int, _Piles], letters: Iterable[DeadLetter]) -> None:
     known: dict[tuple[Cause, int], _Pile] = {}
     for dead in letters:
-        cause, message = dead.cause, dead.message
-        partition, rejected_at = message.partition(), message.timestamp()[1]
+        cause, partition, rejected_at = dead.cause, dead.letter_partition, dead.rejected_at
         if (pile := known.get((cause, partition))) is None:
             kind, new = (cause.stream, cause.letter.reason), _Pile(BitMap64(), rejected_at)
             pile = known[cause, partition] = found[partition].setdefault(kind, new)

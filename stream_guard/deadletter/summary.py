@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from stream_guard.contract import Contract
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Decision, State, Stream
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.pointers import with_keys
 from stream_guard.deadletter.producers import Producers
-from stream_guard.deadletter.rejudge import with_keys
-from stream_guard.deadletter.scan import Cause, DeadLetter, PassedOver, Scan
+from stream_guard.deadletter.scan import Cause, PassedOver, Scan
 from stream_guard.deadletter.site import Site
 from stream_guard.routing.headers import Mark
 from stream_guard.routing.order import EVERY_KEY, QueueName, queue_of
@@ -166,7 +167,7 @@ def _causes(
 
 
 def _count(groups: dict[_Key, Group], key: _Key, dead: DeadLetter) -> None:
-    at = dead.message.timestamp()[1]
+    at = dead.rejected_at
     if (group := groups.get(key)) is None:
         group = groups[key] = Group(0, at, at, dead.cause.letter.detail, str(dead.origin))
     group.count += 1

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from stream_guard.deadletter.key_index import KeyIndex
-from stream_guard.deadletter.scan import DeadLetter
+from stream_guard.deadletter.letters import DeadLetter
 from stream_guard.deadletter.site import CLOCK_SLACK, Site
 from stream_guard.kafka.messages import read_headers
 from stream_guard.kafka.reads import TopicReader
 from stream_guard.routing.dispatcher import Original
 from stream_guard.routing.headers import parse_origin
+
+_BATCH = 200
 
 
 class Supersession:
@@ -33,8 +37,8 @@ class Supersession:
         self._index = KeyIndex()
         self._read_to: dict[tuple[str, int], int] = {}
         self._highest: defaultdict[int, int] = defaultdict(int)
-        self._uncommitted: dict[tuple[int, bytes], int] = {}
-        self._offered: tuple[tuple[int, bytes], int] | None = None
+        self._uncommitted: defaultdict[int, dict[bytes, int]] = defaultdict(dict)
+        self._offered: tuple[int, bytes, int] | None = None
         """The place, key and position of the record that was last asked about."""
         self._by_time = False
         """The offsets of a raw topic and of an earlier one of its name cannot be compared."""
@@ -43,14 +47,13 @@ class Supersession:
         """Index the keys of `letters`, which are all that will be asked about. False if they have none."""
         raw, raw_id = self._site.contract.topics.raw, self._site.facts.raw_id
         sources = {(raw, raw_id), (raw, first_raw_id)}
-        oldest, keyed, keyless = 2**63, set(), set()
-        for dead in letters:
-            if (key := dead.key) is None:
-                keyless.add(dead.cause.stream)
-            else:
-                keyed.add(dead.cause.stream)
-                self._index.want(key)
-                oldest = dead.timestamp if dead.timestamp < oldest else oldest
+        oldest, keyed, keyless, rest = 2**63, set(), set(), iter(letters)
+        while batch := list(islice(rest, _BATCH)):
+            with_key = [dead for dead in batch if dead.key is not None]
+            keyless |= {dead.cause.stream for dead in batch if dead.key is None}
+            keyed |= {cause.stream for cause in set(map(attrgetter("cause"), with_key))}
+            self._index.want(map(attrgetter("key"), with_key))
+            oldest = min(oldest, min(map(attrgetter("timestamp"), with_key), default=oldest))
         if not keyed:
             return False
         sources |= {stream[:2] for stream in keyed | keyless}
@@ -71,6 +74,7 @@ class Supersession:
     def catch_up(self) -> None:
         """Call before each transaction. The last one's records are now on the topics, or were aborted."""
         self._uncommitted.clear()
+        self.overtaken.clear()
         for topic, place in self._places.items():
             if topic in self._skipping:
                 whole = self._reader.extent(topic, unstable=True)
@@ -93,8 +97,8 @@ class Supersession:
             return False
         place += original.partition
         position = self._position(original.offset, original.timestamp)
-        self._offered = (slot := (place, key)), position
-        if self._uncommitted.get(slot, -1) <= position and self._index.latest(place, key) <= position:
+        self._offered = place, key, position
+        if self._uncommitted[place].get(key, -1) <= position and self._index.latest(place, key) <= position:
             return False
         withheld = topic in self._skipping
         self.overtaken[consumer] = withheld
@@ -102,12 +106,12 @@ class Supersession:
 
     def sent(self) -> None:
         if self._offered:
-            slot, position = self._offered
-            self._uncommitted[slot] = position
+            place, key, position = self._offered
+            self._uncommitted[place][key] = position
 
     def pretend_committed(self) -> None:
         """For a dry run, whose records will never come back from the topics."""
-        self._index.add((place, key, position) for (place, key), position in self._uncommitted.items())
+        self._index.add((place, *each) for place, keys in self._uncommitted.items() for each in keys.items())
 
     def close(self) -> None:
         self._index.close()

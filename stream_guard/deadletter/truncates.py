@@ -7,7 +7,8 @@ from pyroaring import BitMap64
 
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Changes, State, Stream
-from stream_guard.deadletter.scan import DeadLetter, Scan
+from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.settler import Settler
 from stream_guard.deadletter.site import Site
 from stream_guard.kafka.reads import TopicReader

@@ -8,7 +8,6 @@ from stream_guard.rules.repairs import Repairs
 from stream_guard.verdict import Fault, Verdict
 
 def rejected(fault: Fault, schema_id: str | None = None) -> Verdict: ...
-
 def count_each(shared: list[Verdict]) -> dict[Verdict, int]: ...
 
 class Target(NamedTuple):

@@ -21,6 +21,7 @@ ctypedef int (*LastError)() noexcept
 ctypedef const char* (*TopicName)(void* topic) noexcept
 ctypedef int64_t (*TimestampOf)(Fetched* message, int* clock) noexcept
 ctypedef int (*HeadersOf)(Fetched* message, void** headers) noexcept
+ctypedef size_t (*HeaderCount)(void* headers) noexcept
 ctypedef int (*HeaderAt)(void* headers, size_t index, const char** name, const char** value, size_t* size) noexcept
 
 cdef QueueOf queue_of = <QueueOf>function("rd_kafka_queue_get_consumer")
@@ -31,6 +32,7 @@ cdef LastError last_error = <LastError>function("rd_kafka_last_error")
 cdef TopicName topic_name = <TopicName>function("rd_kafka_topic_name")
 cdef TimestampOf timestamp_of = <TimestampOf>function("rd_kafka_message_timestamp")
 cdef HeadersOf headers_of = <HeadersOf>function("rd_kafka_message_headers")
+cdef HeaderCount header_count = <HeaderCount>function("rd_kafka_header_cnt")
 cdef HeaderAt header_at = <HeaderAt>function("rd_kafka_header_get_all")
 
 # From the client's own module. A rebalance calls back into Python, which needs its lock and its call state.
@@ -47,7 +49,7 @@ cdef AsMessage as_message = <AsMessage>function("Message_new0")
 
 cdef bint LINKED = (
     queue_of and release_queue and take_batch and release_message and last_error and topic_name and timestamp_of
-    and headers_of and header_at and lock and unlock and begin_call and end_call and as_message
+    and headers_of and header_count and header_at and lock and unlock and begin_call and end_call and as_message
 )
 
 
@@ -109,15 +111,17 @@ cdef Consumed copy_of(Fetched* message, Consumed last):
 
 
 cdef list_of(void* headers, list earlier):
-    cdef list found = []
+    cdef Py_ssize_t index, count = header_count(headers)
+    cdef list found = [None] * count
     cdef const char* name
     cdef const char* value
     cdef size_t size
     cdef tuple like
-    while not header_at(headers, len(found), &name, &value, &size):
-        like = earlier[len(found)] if len(found) < len(earlier) else (None, None)
-        text = text_of(name, like[0])
-        found.append(like if text is like[0] and is_same(like[1], value, size) else (text, bytes_of(value, size)))
+    for index in range(count):
+        header_at(headers, index, &name, &value, &size)
+        like = <tuple>earlier[index] if index < len(earlier) else (None, None)
+        text = text_of(name, <str>like[0])
+        found[index] = like if text is like[0] and is_same(<bytes>like[1], value, size) else (text, bytes_of(value, size))
     return found or ()
 
 

@@ -120,31 +120,37 @@ def forget(list messages not None, Py_ssize_t count):
     del messages[:count]
 
 
+def runs(list messages not None):
+    """Cut into lists: an error alone, or else records of one partition with rising offsets."""
+    cdef list found = []
+    cdef Py_ssize_t index, start = 0
+    for index in range(1, len(messages) + 1):
+        if index == len(messages) or not follows(messages[index], messages[index - 1]):
+            found.append(messages[start:index])
+            start = index
+    return found
+
+
+cdef inline bint follows(message, earlier) noexcept:
+    return (
+        type(message) is Consumed and type(earlier) is Consumed
+        and (<Consumed>message).partition_number == (<Consumed>earlier).partition_number
+        and (<Consumed>message).position > (<Consumed>earlier).position
+    )
+
+
 def unseen(list messages, read, on_error):
     """The messages at or past `read[partition]`, which is moved past them.
 
     A rebalance that begins during `consume` can make the client fetch that batch again.
     """
     cdef list fresh = []
-    cdef Consumed record
-    cdef long long due = 0
-    cdef int current = -1  # A partition's messages come in long runs.
-    try:
-        for message in messages:
-            if type(message) is not Consumed and message.error() is not None:
-                on_error(message)
-                continue
-            record = as_consumed(message)
-            if record.partition_number != current:
-                if current >= 0:
-                    read[current] = due
-                due, current = read[record.partition_number], record.partition_number
-            if record.position >= due:
-                due = record.position + 1
-                fresh.append(record)
-    finally:
-        if current >= 0:
-            read[current] = due
+    for run in runs(messages):
+        if run[0].error() is not None:
+            on_error(run[0])
+        elif run[-1].offset() >= (due := read[run[0].partition()]):
+            fresh += run if run[0].offset() >= due else [each for each in run if each.offset() >= due]
+            read[run[0].partition()] = run[-1].offset() + 1
     return fresh
 
 

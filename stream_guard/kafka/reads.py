@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from stream_guard.errors import KafkaUnavailable
 from stream_guard.kafka.cluster import OFFSETS, RIDE_OUT, Cluster, Denied
-from stream_guard.kafka.messages import consume
+from stream_guard.kafka.messages import consume, runs
 from stream_guard.kafka.settings import Config, KafkaSettings
 
 Extent: TypeAlias = Mapping[int, range]
@@ -171,15 +171,16 @@ class _Reading:
 
     def sift(self, events: list[Any]) -> list[Any]:
         """The messages that lie before their partition's end."""
-        batch, ends, following = [], self.ends, self._next
-        for event in events:
-            if event.error() is not None:
-                self._on_error(event.error(), event.partition(), event.offset())
-            elif (end := ends.get(number := event.partition())) and event.offset() >= following[number]:
-                following[number] = past = event.offset() + 1
-                if past <= end:
-                    batch.append(event)
-                if past >= end:
+        batch: list[Any] = []
+        for run in runs(events):
+            number, first, last = run[0].partition(), run[0].offset(), run[-1].offset()
+            if (error := run[0].error()) is not None:
+                self._on_error(error, number, first)
+            elif (end := self.ends.get(number)) and last >= (due := self._next[number]):
+                whole = due <= first and last < end
+                batch += run if whole else [each for each in run if due <= each.offset() < end]
+                self._next[number] = last + 1
+                if last + 1 >= end:
                     self._finish(number)
         return batch
 

@@ -20,7 +20,7 @@ from stream_guard.pipeline.shared import Shared
 from stream_guard.pipeline.watermarks import Watermarks
 
 _BITE = 512
-"""Records to take at once. The client fetches anew as soon as they are taken, though they are not yet freed."""
+"""Records to take at once. The client fetches more as soon as they are taken, and before they are freed."""
 _STARTS_SECONDS = 300.0
 _LOOKUP_SECONDS = 2.0
 _REJOIN_SECONDS = 20.0

@@ -2,13 +2,18 @@
 
 import json
 import random
+from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import Message
+from hypothesis import given
+from hypothesis import strategies as st
 
-from stream_guard import Guard
+from stream_guard import Guard, Outcome, Verdict
 from stream_guard.errors import KafkaUnavailable
-from stream_guard.kafka.messages import unseen
+from stream_guard.guard.route import count_each
+from stream_guard.kafka.messages import consume, unseen
 from stream_guard.kafka.refusals import NO_KEY, TOO_LARGE
 from stream_guard.routing.headers import Origin, parse_letter
 from tests.support.contracts import avro_message, avro_record, confluent, write_contract
@@ -124,9 +129,13 @@ def test_a_dead_letter_that_is_refused_in_every_form_stops_the_guard(viewed):
 
 
 def test_a_batch_that_is_fetched_again_is_passed_over():
-    messages = [
-        Message(partition=partition, offset=offset) for partition, offset in [(0, 4), (0, 5), (1, 0), (0, 5)]
-    ]
-    read = {0: 5, 1: 0}
-    assert [(each.partition(), each.offset()) for each in unseen(messages, read, print)] == [(0, 5), (1, 0)]
-    assert read == {0: 6, 1: 1}
+    places, read = [(0, 4), (0, 5), (1, 0), (0, 5), (0, 6), (0, 8), (0, 7), (0, 8), (0, 9)], {0: 5, 1: 0}
+    client = Mock(consume=lambda *_: [Message(partition=partition, offset=at) for partition, at in places])
+    fresh = unseen(consume(client, len(places), 0), read, print)
+    assert [(each.partition(), each.offset()) for each in fresh] == [(0, 5), (1, 0), (0, 6), (0, 8), (0, 9)]
+    assert read == {0: 10, 1: 1}
+
+
+@given(st.lists(st.sampled_from([Verdict(Outcome.ACCEPTED, None) for _ in range(4)])))
+def test_verdicts_are_counted_whatever_their_order(verdicts):
+    assert count_each(verdicts) == Counter(verdicts)
