@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from stream_guard.cli.memory import load_structlog_bare, tune_for_batches
+from stream_guard.cli.memory import load_libraries_bare, tune_for_batches
 from stream_guard.cli.output import complain, write_line
 from stream_guard.errors import StreamGuardError, UsageError
 
@@ -71,7 +71,7 @@ def main() -> None:
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         if asked == ("run",):
-            load_structlog_bare()
+            load_libraries_bare()
         build_app(asked or COMMANDS)(prog_name="stream-guard")
     except StreamGuardError as error:
         complain(str(error))

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import sys
 from importlib import import_module
+from types import ModuleType
 
 _M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -1, -3, -8
 
@@ -26,10 +27,21 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(1_000_000)
 
 
-def load_structlog_bare() -> None:
-    """It would import rich, pygments and greenlet, 5 MB, for features that our logs never use."""
-    unused = {"rich", "greenlet"} - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+def load_libraries_bare() -> None:
+    """They would import rich, pygments, greenlet and asyncio, 7 MB, for features that `run` never uses."""
+    stand_ins = {"rich": None, "greenlet": None, "asyncio": _Deferred("asyncio")}
+    sys.modules.update(stand_ins | sys.modules)  # type: ignore[arg-type]
     import_module("structlog")
-    for name in unused:
-        del sys.modules[name]
+    import_module("confluent_kafka")
+    for name, stand_in in stand_ins.items():
+        if sys.modules[name] is stand_in:
+            del sys.modules[name]
+
+
+class _Deferred(ModuleType):
+    """Imports the module of its name when it is first used. `LazyLoader` would at any `import` of it."""
+
+    def __getattr__(self, name: str) -> object:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(import_module(self.__name__), name)

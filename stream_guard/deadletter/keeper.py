@@ -8,11 +8,11 @@ from stream_guard.deadletter.backlog import Backlog
 from stream_guard.deadletter.redelivery import Redelivery
 from stream_guard.deadletter.settler import Settler
 from stream_guard.deadletter.site import Site
-from stream_guard.deadletter.truncates import Truncate, supersede_before
+from stream_guard.deadletter.truncates import supersede_before
 from stream_guard.guard import Guard
 from stream_guard.kafka.cluster import Cluster
 from stream_guard.kafka.reads import TopicReader
-from stream_guard.routing.order import QueueName
+from stream_guard.routing.order import QueueName, Truncate
 
 
 @dataclass

@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from pyroaring import BitMap64
 
+from stream_guard.contract import Contract
 from stream_guard.errors import UsageError
 from stream_guard.kafka.reads import PATIENCE, TopicReader
 
@@ -167,6 +168,11 @@ class Ledger:
 
     def _key(self, *place: object) -> bytes:
         return _json([self._contract, *place])
+
+
+def transactional_id(contract: Contract) -> str:
+    """Of whoever writes the ledger."""
+    return f"stream-guard.{contract.name}.replay.{contract.topics.ledger}"
 
 
 def _chunks(offsets: BitMap64) -> Iterator[tuple[int, BitMap64]]:

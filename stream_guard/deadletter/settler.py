@@ -9,8 +9,7 @@ from random import uniform
 from time import sleep
 from typing import Self, TypeVar
 
-from stream_guard.contract import Contract
-from stream_guard.deadletter.ledger import PARTITION, Entry, Ledger
+from stream_guard.deadletter.ledger import PARTITION, Entry, Ledger, transactional_id
 from stream_guard.deadletter.recovery import find_past_replays
 from stream_guard.deadletter.site import Site
 from stream_guard.errors import KafkaUnavailable, UsageError
@@ -24,10 +23,6 @@ _MAX_FAILURES = 6
 _FRUGAL_CAPACITY = 2000
 _QUIET_SECONDS = 2.0
 """How long a rival must have left the ledger alone before we take over again."""
-
-
-def transactional_id(contract: Contract) -> str:
-    return f"stream-guard.{contract.name}.replay.{contract.topics.ledger}"
 
 
 class Outbid(KafkaUnavailable):

@@ -1,7 +1,6 @@
 """Before a truncate is delivered, whatever is pending from before it is settled, so that it never follows."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 from pyroaring import BitMap64
 
@@ -12,20 +11,14 @@ from stream_guard.deadletter.scan import Scan
 from stream_guard.deadletter.settler import Settler
 from stream_guard.deadletter.site import Site
 from stream_guard.kafka.reads import TopicReader
+from stream_guard.routing.order import Truncate
 
 
-class Truncate(NamedTuple):
-    """Where and when one stands on the raw topic."""
-
-    partition: int
-    offset: int
-    timestamp: int
-
-    def erases(self, dead: DeadLetter) -> bool:
-        """It goes to one partition only, and only time tells what came before it in the others."""
-        if dead.cause.stream.partition == self.partition:
-            return dead.offset < self.offset
-        return 0 <= dead.timestamp < self.timestamp
+def _erases(truncate: Truncate, dead: DeadLetter) -> bool:
+    """It goes to one partition only, and only time tells what came before it in the others."""
+    if dead.cause.stream.partition == truncate.partition:
+        return dead.offset < truncate.offset
+    return 0 <= dead.timestamp < truncate.timestamp
 
 
 def supersede_before(truncate: Truncate, site: Site, reader: TopicReader, settler: Settler) -> int:
@@ -36,7 +29,7 @@ def supersede_before(truncate: Truncate, site: Site, reader: TopicReader, settle
         """After the fence, since until then a replay may add dead letters for the views."""
         extent = reader.extent(site.contract.topics.dead_letter, unstable=True)
         for dead in Scan(site.contract, ledger, Filters()).letters(reader, extent):
-            if site.is_current(dead.cause.stream) and truncate.erases(dead):
+            if site.is_current(dead.cause.stream) and _erases(truncate, dead):
                 erased[dead.cause.stream].add(dead.offset)
                 if (awaited := dead.waits_for) is not None:
                     erased[dead.cause.stream].add(awaited)

@@ -5,10 +5,17 @@ from collections.abc import Collection
 from typing import TypeAlias
 
 from stream_guard.deadletter.keeper import Standing
-from stream_guard.deadletter.truncates import Truncate
 from stream_guard.routing.dispatcher import Original
 from stream_guard.routing.headers import Mark
-from stream_guard.routing.order import Order, QueueName, Truncates, is_queued, queue_of
+from stream_guard.routing.order import (
+    Order,
+    QueueName,
+    Truncate,
+    TruncateAhead,
+    Truncates,
+    is_queued,
+    queue_of,
+)
 
 MAX_KEYS = 200_000
 MAX_LETTERS = 5_000_000
@@ -16,13 +23,6 @@ MAX_LETTERS = 5_000_000
 
 Place: TypeAlias = tuple[int, str | None]
 """A raw partition, and a view or None."""
-
-
-class TruncateAhead(Exception):
-    """The next record is a truncate, and must wait until what is pending from before it is settled."""
-
-    def __init__(self, truncate: Truncate) -> None:
-        self.truncate = truncate
 
 
 class Holds(Order):

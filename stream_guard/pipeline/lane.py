@@ -4,6 +4,7 @@ import socket
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import structlog
@@ -20,14 +21,16 @@ from stream_guard.pipeline.bookmark import Bookmark
 from stream_guard.pipeline.health import Health, Symptom
 from stream_guard.pipeline.intake import ConsumerLost, Renew
 from stream_guard.pipeline.layout import Layout
-from stream_guard.pipeline.on_change import ReplayOnChange
 from stream_guard.pipeline.options import Delivery
 from stream_guard.pipeline.pauses import Pauses
-from stream_guard.pipeline.releases import Releases
 from stream_guard.pipeline.session import Session
 from stream_guard.pipeline.shared import Shared
 from stream_guard.pipeline.workers import Backoff, Steps, Turns
 from stream_guard.registry.base import Registry
+
+if TYPE_CHECKING:  # With the replay that they bring, they take memory that most contracts never need.
+    from stream_guard.pipeline.on_change import ReplayOnChange
+    from stream_guard.pipeline.releases import Releases
 
 log = structlog.get_logger()
 
@@ -80,10 +83,14 @@ class Lane:
         if self.shared.reporter:
             self.lineage = self.shared.reporter.start(guard)
         if self._contract.holds_keys:
+            from stream_guard.pipeline.releases import Releases
+
             self.releases = Releases(guard, self.shared, self.monitor)
             self.pauses.waiting = self.releases.waiting
             self.errands.append(self.releases)
         if self._contract.replays_on_change:
+            from stream_guard.pipeline.on_change import ReplayOnChange
+
             self.errands.append(ReplayOnChange(guard, self.shared))
         while True:
             self._session = Session(self, guard)

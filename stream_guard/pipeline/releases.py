@@ -9,7 +9,6 @@ import structlog
 
 from stream_guard.deadletter.keeper import Keeper, Standing
 from stream_guard.deadletter.ledger import PARTITION
-from stream_guard.deadletter.truncates import Truncate
 from stream_guard.guard import Guard
 from stream_guard.kafka.cluster import OFFSETS
 from stream_guard.monitoring import Monitor, Pause
@@ -18,7 +17,7 @@ from stream_guard.pipeline.holds import MAX_KEYS, MAX_LETTERS, Holds
 from stream_guard.pipeline.intake import Intake, Tenure
 from stream_guard.pipeline.shared import Shared
 from stream_guard.pipeline.workers import Steps, Turns
-from stream_guard.routing.order import STALE
+from stream_guard.routing.order import STALE, Truncate
 
 _SECONDS_BETWEEN_GLANCES = 0.5
 _SECONDS_BETWEEN_LOOKS = 60.0

@@ -15,11 +15,11 @@ from stream_guard.kafka.transactions import NoAnswer
 from stream_guard.monitoring import Tally
 from stream_guard.pipeline.appetite import FLEET
 from stream_guard.pipeline.health import Symptom
-from stream_guard.pipeline.holds import TruncateAhead
 from stream_guard.pipeline.intake import Intake, Renew
 from stream_guard.pipeline.position import Starts, find_starts
 from stream_guard.pipeline.workers import Steps, T
 from stream_guard.routing.dispatcher import Dispatcher
+from stream_guard.routing.order import TruncateAhead
 from stream_guard.verdict import Verdict
 
 if TYPE_CHECKING:

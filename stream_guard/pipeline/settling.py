@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import structlog
 
 from stream_guard.contract import Contract
-from stream_guard.deadletter.settler import transactional_id
+from stream_guard.deadletter.ledger import transactional_id
 from stream_guard.kafka.cluster import Cluster, Denied, TopicConfig
 
 log = structlog.get_logger()

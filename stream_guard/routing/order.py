@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from stream_guard.kafka.headers import Header
 from stream_guard.routing.headers import ORDER, WAITS_FOR, Mark
@@ -28,6 +28,21 @@ STALE = "a truncate was not delivered, so the topic is stale: it keeps rows that
 
 _LONGEST_NAME = 32
 _MARK_HEADERS = {mark: (ORDER, mark.encode()) for mark in Mark}
+
+
+class Truncate(NamedTuple):
+    """Where and when one stands on the raw topic."""
+
+    partition: int
+    offset: int
+    timestamp: int
+
+
+class TruncateAhead(Exception):
+    """The next record is a truncate, and must wait until what is pending from before it is settled."""
+
+    def __init__(self, truncate: Truncate) -> None:
+        self.truncate = truncate
 
 
 def name_of(key: bytes) -> bytes:
