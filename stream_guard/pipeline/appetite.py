@@ -16,8 +16,8 @@ FLEET = 40
 _LARGEST_FETCH = 2**20
 _MOST_BYTES, _LEAST_BYTES = 8 * 2**20, 64 * 2**10
 _MOST_RECORDS, _FIRST_RECORDS = 10_000, 8
-_QUEUED_RECORDS = 6000
-"""The client stops fetching here. Its last fetch takes it further, and a helping has room for that too."""
+_QUEUED = 0.6
+"""Of a helping, at which the client stops fetching. Its last fetch takes it further."""
 _RECORD_OVERHEAD = 500
 _PACKED_RECORD = 8
 """The fewest bytes that a record takes in a compressed batch, however large it is."""
@@ -59,8 +59,8 @@ class Appetite:
         self._starved_since, self._starved, self.records = None, False, _FIRST_RECORDS
         ours = {
             "fetch.max.bytes": self._fetch,
-            "queued.max.messages.kbytes": self.bytes // 1024,
-            "queued.min.messages": min(self.bytes // _RECORD_OVERHEAD, _QUEUED_RECORDS),
+            "queued.max.messages.kbytes": int(self.bytes * _QUEUED) // 1024,
+            "queued.min.messages": int(min(self.bytes // _RECORD_OVERHEAD, _MOST_RECORDS) * _QUEUED),
             # A fetch returns as soon as there is a record, so waiting longer only spares idle contracts.
             "fetch.wait.max.ms": min(max(10 * contracts, 100), 2000),
         }
@@ -80,7 +80,7 @@ class Appetite:
             return
         size = total_size(messages) // len(messages) + 1
         fitting = min(max(self.bytes // (size + _RECORD_OVERHEAD), 1), _MOST_RECORDS)
-        self.sated = len(messages) >= min(self.records, min(fitting, _QUEUED_RECORDS) * 3 // 4)
+        self.sated = len(messages) >= min(self.records, int(fitting * _QUEUED * 3 / 4))
         self.records = fitting
         self._largest = max(self._largest, size)
         self._safe_fetch = min(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from math import inf
+from math import ceil, inf
 from time import monotonic, time
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ from stream_guard.pipeline.position import Start, Starts, Unknowable
 from stream_guard.pipeline.shared import Shared
 from stream_guard.pipeline.watermarks import Watermarks
 
-_BITE = 512
-"""Records to take at once. The client fetches more as soon as they are taken, and before they are freed."""
+_BITES = 16
+"""Of a helping. The client fetches more as soon as records are taken, and before they are freed."""
 _STARTS_SECONDS = 300.0
 _LOOKUP_SECONDS = 2.0
 _REJOIN_SECONDS = 20.0
@@ -124,8 +124,9 @@ class Intake:
         # With records left over, it is polled only to stay in the group.
         hungry = not self._queue
         wanted = self._appetite.records if hungry else 1
+        most = ceil(wanted / _BITES)
         while wanted > 0:
-            messages = consume(self.consumer, bite := min(wanted, _BITE), 0)
+            messages = consume(self.consumer, bite := min(wanted, most), 0)
             if self._failure:
                 raise self._failure
             if messages:
