@@ -25,9 +25,9 @@ cdef enum:
     END = 0, TOPIC_HANDLE = 2, PARTITION = 3, VALUE = 4, KEY = 5, FLAGS = 7, TIMESTAMP = 8, HEADERS = 10
     COPY = 2
 
-# At least what Kafka's framing adds, for records that fit into a batch.
+# About what the client's memory adds to their bytes. Kafka's framing adds less, so no batch is due before `full`.
 cdef enum:
-    BATCH_FRAMING = 100, RECORD_FRAMING = 24, HEADER_FRAMING = 6
+    BATCH_OVERHEAD = 100, RECORD_OVERHEAD = 250, HEADER_OVERHEAD = 40
 
 ctypedef int (*Produce)(void* client, ...) noexcept
 ctypedef void* (*NewHeaders)(size_t count) noexcept
@@ -113,10 +113,10 @@ cdef class Outlet:
                 return refusal
             if self.refusals.travels_alone(size):
                 report = partial(_report_alone, self.errors, self.refusals, (tag, serial))
-        cdef Py_ssize_t framed = size + RECORD_FRAMING + HEADER_FRAMING * outgoing.count
+        cdef Py_ssize_t weight = size + RECORD_OVERHEAD + HEADER_OVERHEAD * outgoing.count
         cdef Py_ssize_t* gauge = &self.waiting[(<size_t>hash(topic) + partition) % GAUGES]
-        gauge[0] += framed
-        self.full |= gauge[0] + framed + BATCH_FRAMING > self.batch_bytes  # With another like it.
+        gauge[0] += weight
+        self.full |= gauge[0] + weight + BATCH_OVERHEAD > self.batch_bytes  # With another like it.
         if report is None and self.client and self.enqueue(topic, partition, key, value, outgoing, timestamp):
             return None
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from math import ceil
+from math import ceil, inf
 from queue import Empty, SimpleQueue
 from time import monotonic, sleep
 from typing import Any, NamedTuple, Protocol
@@ -158,15 +158,15 @@ class Transactions:
     def full(self) -> bool:
         return self.outlet.full
 
-    def make_room(self) -> bool:
-        """Wait until all that was sent is written. Returns whether the batch may go on.
+    def make_room(self, seconds: float = inf) -> bool:
+        """Wait until all that was sent is written, or for `seconds`. Returns whether the batch may go on.
 
         The client keeps a core busy for as long as a partition's next records are due while its last are
         unanswered. So whoever sends much calls this whenever it is `full`.
         """
         until = self._began + min(self._timeout_ms, TIMEOUT_MS) / 1000 / 4
         try:
-            unsent = self._live.flush(max(until - monotonic(), 0))
+            unsent = self._live.flush(min(max(until - monotonic(), 0), seconds))
         except KafkaException as error:
             self._errors.append(error.args[0])
             return False

@@ -19,7 +19,7 @@ class Bookmark:
     def begin(self) -> None:
         pass
 
-    def make_room(self) -> bool:
+    def make_room(self, seconds: float = 0) -> bool:
         return True
 
     def commit(self, source: Input) -> Aborted | None:

@@ -173,7 +173,7 @@ class Session:
         ):
             if transactions.full:
                 began = monotonic()
-                if not (yield from self._call(transactions.make_room)):
+                if not (self._wait_in_place() or (yield from self._call(transactions.make_room))):
                     return
                 deadline += monotonic() - began
                 continue
@@ -196,6 +196,13 @@ class Session:
             lane.monitor.sample(messages, verdicts)
             if monotonic() > deadline or tally.bytes >= lane.appetite.bytes or lane.pauses.would_trip(tally):
                 return
+
+    def _wait_in_place(self) -> bool:
+        """Whether all that was sent is written after a short wait on the loop, if that holds up nobody.
+
+        Another thread must be woken, and frees the records far from the cache that they were made in.
+        """
+        return self._lane.shared.contracts == 1 and self._transactions.make_room(INTERVAL)
 
     def _call(
         self, call: Callable[[], T], wait: Callable[[Callable[[], T]], Steps[T]] | None = None

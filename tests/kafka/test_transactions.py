@@ -57,7 +57,7 @@ def test_offsets_that_never_come_back_abort_and_rewind(kafka, monkeypatch):
 
 
 @pytest.mark.parametrize(("size", "headers"), [(10, 0), (240, 1), (240, 12), (50_000, 1)])
-def test_a_full_outlet_holds_one_batch_and_most_of_it(kafka, monkeypatch, size, headers):
+def test_a_full_outlet_holds_one_batch_of_bounded_memory(kafka, monkeypatch, size, headers):
     reports, limit = [], 300_000
     watching = {"statistics.interval.ms": 50, "stats_cb": lambda text: reports.append(json.loads(text))}
     monkeypatch.setattr(settings_module, "PRODUCER_DEFAULTS", settings_module.PRODUCER_DEFAULTS | watching)
@@ -79,8 +79,19 @@ def test_a_full_outlet_holds_one_batch_and_most_of_it(kafka, monkeypatch, size, 
 
     eventually(lambda: total("sum", "batchcnt") == sent)
     assert total("cnt", "batchcnt") == 3
-    assert sent * (size + 30 + 16 * headers) > 3 * limit * 3 / 4
+    assert limit * 3 / 4 < sent / 3 * (size + 250 + 49 * headers) <= limit
     assert len(kafka.read(topic)) == sent
+
+
+def test_a_wait_that_is_cut_short_can_be_taken_up_again(kafka):
+    topic = kafka.create(kafka.prefix)
+    transactions = writer(kafka, topic)
+    write(transactions, topic, b"first")
+    assert not transactions.make_room(0)
+    eventually(transactions.make_room)
+    transactions.outlet.send(topic, 0, None, b"second", [], 0, None)
+    assert transactions.commit() is None
+    assert [message.value() for message in kafka.read(topic)] == [b"first", b"second"]
 
 
 def test_a_refusal_while_making_room_aborts_what_follows_too(kafka):
