@@ -39,6 +39,8 @@ _CONSUMER = {
     # A fetch is unpacked whole, however many partitions it covers. Larger records still arrive.
     "fetch.max.bytes": 1_000_000,
     "message.max.bytes": 1_000_000,
+    # More than one fetch of dead letters holds, so that the next is under way while they are read.
+    "queued.min.messages": 15_000,
 }
 _FINAL_ERRORS = (
     KafkaError._BAD_COMPRESSION,
