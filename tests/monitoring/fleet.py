@@ -82,5 +82,5 @@ class Fleet:
 
 def commit(monitor, verdicts):
     tally = Tally()
-    tally.add([message()] * len(verdicts), verdicts)
+    tally.add([message()] * len(verdicts), list(verdicts))
     monitor.committed(tally, 0.01)
