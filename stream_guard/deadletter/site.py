@@ -9,7 +9,7 @@ from stream_guard.contract import Contract
 from stream_guard.deadletter.ledger import Ledger, Stream
 from stream_guard.errors import UsageError
 from stream_guard.kafka.cluster import Cluster
-from stream_guard.kafka.reads import SMALL_FETCHES, Extent, OpenTransaction, TopicReader
+from stream_guard.kafka.reads import FAR_AHEAD, SMALL_FETCHES, Extent, OpenTransaction, TopicReader
 from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.routing.destinations import Destinations
 
@@ -86,7 +86,7 @@ class Site:
         return stream.topic == self.contract.topics.raw and self.facts.raw_id in (None, stream.topic_id)
 
     def reader(self, cluster: Cluster | None = None) -> TopicReader:
-        return TopicReader(self.settings, cluster, SMALL_FETCHES if self.frugal else None)
+        return TopicReader(self.settings, cluster, SMALL_FETCHES if self.frugal else FAR_AHEAD)
 
     def blank_ledger(self) -> Ledger:
         return Ledger(self.contract.name, self.contract.topics.ledger, self.facts.raw_id)

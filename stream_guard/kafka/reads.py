@@ -29,6 +29,8 @@ SMALL_FETCHES = {
     "queued.max.messages.kbytes": 2048,
 }
 """For reading inside a running guard, whose memory is limited."""
+FAR_AHEAD = {"queued.min.messages": 15_000}
+"""More than one fetch of dead letters holds, so that the next is under way while they are read."""
 
 _BATCH = 1000
 _CONSUMER = {
@@ -39,8 +41,6 @@ _CONSUMER = {
     # A fetch is unpacked whole, however many partitions it covers. Larger records still arrive.
     "fetch.max.bytes": 1_000_000,
     "message.max.bytes": 1_000_000,
-    # More than one fetch of dead letters holds, so that the next is under way while they are read.
-    "queued.min.messages": 15_000,
 }
 _FINAL_ERRORS = (
     KafkaError._BAD_COMPRESSION,
