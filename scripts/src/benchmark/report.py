@@ -85,7 +85,8 @@ def _waiting_targets(results: dict[str, Any]) -> Iterator[Target]:
         yield what, held["release_peak_mb"], "at most", 200
     if pending := results.get("pending"):
         title = f"{pending['letters']:,} dead letters pending"
-        what = f"{title} (counted in {pending['seconds_to_count']} s): seconds added to the first commit"
+        counted = "counted in {seconds_to_count} s, at {micros_to_count_each} µs each".format_map(pending)
+        what = f"{title} ({counted}): seconds added to the first commit"
         yield what, pending["seconds_added_to_start"], "at most", 1
         yield f"{title}: MB added", pending["added_mb"], "at most", 30
         yield f"{title}: CPU a record / with none", pending["cpu_ratio"], "at most", 1.03

@@ -64,12 +64,14 @@ def pending(brokers: str, load: Load, folder: Path, scale: float) -> dict[str, A
         began = time.monotonic()
         full.process.await_metric("dead_letters_pending", letters)
         counted = round(starts[1] + time.monotonic() - began, 1)
+        counting = full.process.cpu_seconds() - empty.process.cpu_seconds()
         costs = [[lane.run_round(records).cpu_micros for lane in lanes] for _ in range(_ROUNDS)]
         idle = [lane.process.percent_of_core(_IDLE_SECONDS * scale) for lane in lanes]
         return {
             "letters": letters,
             "seconds_added_to_start": round(starts[1] - starts[0], 2),
             "seconds_to_count": counted,
+            "micros_to_count_each": round(counting * 1e6 / letters, 1),
             "added_mb": _added_mb(empty.process, full.process),
             "cpu_ratio": round(statistics.median(ours / theirs for theirs, ours in costs), 3),
             "added_idle_percent_of_core": round(idle[1] - idle[0], 1),
