@@ -58,6 +58,9 @@ class Lane:
         ]
         for creation in self._admin.create_topics(topics).values():
             creation.result()
+        # A broker that is still deleting the last part's topics learns of new ones seconds later.
+        while {*self.topics.values()} - self._admin.list_topics(timeout=60).topics.keys():
+            time.sleep(0.1)
         self._feeder = self.producer({"transactional.id": f"{self.group}-feeder", "linger.ms": 50})
         self._feeder.init_transactions()
         return self
