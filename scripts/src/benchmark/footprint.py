@@ -25,6 +25,7 @@ def measure(brokers: str, load: Load, folder: Path, records: int) -> dict[str, o
         ready = time.monotonic() - began
         lane.run_round(PARTITIONS)
         idle = lane.process.percent_of_core(IDLE_SECONDS)
+        delays_ms(lane, STEADY_RATE, DELAY_SECONDS)  # A broker that has just started is slow by itself.
         delays = statistics.quantiles(delays_ms(lane, STEADY_RATE, DELAY_SECONDS), n=100)
     with Lane(brokers, load) as lane:
         lane.process.start(contestants.guard(lane, Path(mkdtemp(dir=folder))))
