@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from scripts.src.benchmark.loads import Load
 from scripts.src.benchmark.process import Process
+from tests.support.kafka import eventually
 
 PARTITIONS = 4
 
@@ -59,8 +60,7 @@ class Lane:
         for creation in self._admin.create_topics(topics).values():
             creation.result()
         # A broker that is still deleting the last part's topics learns of new ones seconds later.
-        while {*self.topics.values()} - self._admin.list_topics(timeout=60).topics.keys():
-            time.sleep(0.1)
+        eventually(lambda: {*self.topics.values()} <= self._admin.list_topics(timeout=60).topics.keys())
         self._feeder = self.producer({"transactional.id": f"{self.group}-feeder", "linger.ms": 50})
         self._feeder.init_transactions()
         return self
