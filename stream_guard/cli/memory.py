@@ -30,7 +30,8 @@ def collect_garbage_rarely() -> None:
 def load_libraries_bare() -> None:
     """They would import rich, pygments, greenlet and asyncio, 7 MB, for features that `run` never uses."""
     stand_ins = {"rich": None, "greenlet": None, "asyncio": _Deferred("asyncio")}
-    sys.modules.update(stand_ins | sys.modules)  # type: ignore[arg-type]
+    for name, stand_in in stand_ins.items():
+        sys.modules.setdefault(name, stand_in)  # type: ignore[arg-type]
     import_module("structlog")
     import_module("confluent_kafka")
     for name, stand_in in stand_ins.items():
