@@ -139,6 +139,22 @@ cdef inline bint follows(message, earlier) noexcept:
     )
 
 
+def in_turns(list messages not None, Py_ssize_t size):
+    """The partitions' records in turns of `size`, each partition's in their order."""
+    cdef dict by_partition = {}
+    cdef list dealt = [], records, left
+    cdef Py_ssize_t start = 0
+    for run in runs(messages):
+        by_partition.setdefault(run[0].partition(), []).extend(run)
+    left = list(by_partition.values())
+    while left:
+        for records in left:
+            dealt += records[start : start + size]
+        start += size
+        left = [records for records in left if len(records) > start]
+    return dealt
+
+
 def unseen(list messages, read, on_error):
     """The messages at or past `read[partition]`, which is moved past them.
 

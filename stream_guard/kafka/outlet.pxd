@@ -23,7 +23,7 @@ cdef class Outlet:
     cdef readonly list errors
     """Why records were not added or delivered. Kafka would commit the rest all the same, so we must not."""
     cdef readonly bint full
-    """Whether some partition has a whole batch waiting."""
+    """Whether some partition has enough waiting to send it."""
     cdef Py_ssize_t[GAUGES] waiting
     """Bytes, by a hash of the topic and partition. Two that share a gauge only seem full sooner."""
     cdef object refusals, producer
@@ -32,7 +32,7 @@ cdef class Outlet:
     """The addresses of the client's topic handles, which spare it a search for each record."""
     cdef str last_topic
     cdef void* last_handle
-    cdef Py_ssize_t usual_size, batch_bytes
+    cdef Py_ssize_t usual_size, batch_bytes, record_weight, header_weight
     cdef double earliest, latest
     cdef bint needs_key
 

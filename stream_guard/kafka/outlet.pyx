@@ -25,9 +25,13 @@ cdef enum:
     END = 0, TOPIC_HANDLE = 2, PARTITION = 3, VALUE = 4, KEY = 5, FLAGS = 7, TIMESTAMP = 8, HEADERS = 10
     COPY = 2
 
-# About what the client's memory adds to their bytes. Kafka's framing adds less, so no batch is due before `full`.
+# At least what Kafka's framing adds to their bytes, so that no batch is due before `full`.
 cdef enum:
-    BATCH_OVERHEAD = 100, RECORD_OVERHEAD = 250, HEADER_OVERHEAD = 40
+    BATCH_FRAMING = 100, RECORD_FRAMING = 24, HEADER_FRAMING = 6
+
+# About what the client's memory adds.
+cdef enum:
+    RECORD_MEMORY = 250, HEADER_MEMORY = 70
 
 ctypedef int (*Produce)(void* client, ...) noexcept
 ctypedef void* (*NewHeaders)(size_t count) noexcept
@@ -88,8 +92,11 @@ cdef class Outlet:
         # A direct write draws no delivery report. Only a transaction fails by itself when a record does.
         self.client = client_of(producer, cimpl.Producer) if transactional and LINKED else NULL
 
-    def begin(self):
+    def begin(self, bint distant=False):
+        """It is `full` at a whole batch for `distant` brokers, and for others at a batch's worth of memory."""
         self.errors.clear()
+        self.record_weight = RECORD_FRAMING if distant else RECORD_MEMORY
+        self.header_weight = HEADER_FRAMING if distant else HEADER_MEMORY
         self.usual_size, self.earliest, self.latest, self.needs_key = self.refusals.begin()
         self.batch_bytes = self.refusals.batch_bytes
         self.emptied()
@@ -113,10 +120,10 @@ cdef class Outlet:
                 return refusal
             if self.refusals.travels_alone(size):
                 report = partial(_report_alone, self.errors, self.refusals, (tag, serial))
-        cdef Py_ssize_t weight = size + RECORD_OVERHEAD + HEADER_OVERHEAD * outgoing.count
+        cdef Py_ssize_t weight = size + self.record_weight + self.header_weight * outgoing.count
         cdef Py_ssize_t* gauge = &self.waiting[(<size_t>hash(topic) + partition) % GAUGES]
         gauge[0] += weight
-        self.full |= gauge[0] + weight + BATCH_OVERHEAD > self.batch_bytes  # With another like it.
+        self.full |= gauge[0] + weight + BATCH_FRAMING > self.batch_bytes  # With another like it.
         if report is None and self.client and self.enqueue(topic, partition, key, value, outgoing, timestamp):
             return None
         try:

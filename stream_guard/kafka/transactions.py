@@ -13,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from stream_guard.errors import KafkaUnavailable
 from stream_guard.kafka.cluster import Cluster, TopicConfig
 from stream_guard.kafka.codec import Codec
+from stream_guard.kafka.distance import Distance
 from stream_guard.kafka.outlet import Outlet
 from stream_guard.kafka.refusals import Refusals, refusal_in
 from stream_guard.kafka.settings import KafkaSettings
@@ -114,11 +115,16 @@ class Transactions:
         """When we asked for the transactional id, each time that no answer came."""
         self._share = 1.0
         """Of the most records, how many Kafka can take in time at present."""
+        self._distance = Distance(transactional=bool(transactional_id))
 
     @property
     def capacity(self) -> int:
         """How many inputs one transaction can take, and stay inside its time-out."""
         return ceil(self._share * (_MAX_RECORDS_ALONE if self._refusals.alone else _MAX_RECORDS))
+
+    @property
+    def distant(self) -> bool:
+        return self._distance.far
 
     def start(self) -> None:
         """Connect anew. This fences every other holder of the transactional id, and settles its last batch.
@@ -145,7 +151,7 @@ class Transactions:
 
     def begin(self) -> None:
         assert self.ready
-        self.outlet.begin()
+        self.outlet.begin(self.distant)
         self._open = True
         self._began = monotonic()
         if self._id:
@@ -181,7 +187,7 @@ class Transactions:
         if self._refusals.foretold and (doubt := self._doubt_settings()):
             self.abort(source)
             return doubt
-        committed = False
+        committed, began = False, monotonic()
         try:
             if self._id:
                 self._commit_transaction(source)
@@ -194,6 +200,7 @@ class Transactions:
             # Over a slow link, a batch that outlasts its time-out would do so in every attempt.
             self._share = next_share(self._share, self._time_used, committed)
         if committed:
+            self._distance.note_commit(monotonic() - began)
             self._open = False
             was_alone = self._refusals.alone
             self._refusals.age()

@@ -11,7 +11,7 @@ class Bookmark:
     ready = True
     outlet = None
     capacity = 10_000
-    full = False
+    full = distant = False
 
     def start(self) -> None:
         pass

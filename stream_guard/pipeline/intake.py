@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from stream_guard.contract import Contract
 from stream_guard.errors import KafkaUnavailable
-from stream_guard.kafka.messages import consume, forget, unseen
+from stream_guard.kafka.messages import consume, forget, in_turns, unseen
 from stream_guard.pipeline.appetite import Appetite
 from stream_guard.pipeline.options import Delivery
 from stream_guard.pipeline.position import Start, Starts, Unknowable
@@ -21,6 +21,8 @@ from stream_guard.pipeline.watermarks import Watermarks
 
 _BITES = 16
 """Of a helping. The client fetches more as soon as records are taken, and before they are freed."""
+_TURNS = 64
+"""Of a helping, so that each is a small part of a batch."""
 _STARTS_SECONDS = 300.0
 _LOOKUP_SECONDS = 2.0
 _REJOIN_SECONDS = 20.0
@@ -119,8 +121,11 @@ class Intake:
     def tenures(self) -> dict[int, Tenure]:
         return {number: Tenure(marks, number in self._read) for number, marks in self.assigned.items()}
 
-    def poll(self) -> None:
-        """Take what has been fetched. Raises ConsumerLost, or KafkaUnavailable if that would not help."""
+    def poll(self, interleave: bool = False) -> None:
+        """Take what has been fetched. Raises ConsumerLost, or KafkaUnavailable if that would not help.
+
+        A backlog arrives by partition. With `interleave` they take turns, and so share their round trips.
+        """
         # With records left over, it is polled only to stay in the group.
         hungry = not self._queue
         wanted = self._appetite.records if hungry else 1
@@ -132,6 +137,8 @@ class Intake:
             if messages:
                 self._queue += unseen(messages, self._read, self._on_error)
             wanted = wanted - bite if len(messages) == bite else 0
+        if hungry and interleave:
+            self._queue = in_turns(self._queue, ceil(len(self._queue) / _TURNS))
         if hungry:
             self._appetite.took(self._queue, self._behind() if self._queue else 0)
 

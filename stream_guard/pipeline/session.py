@@ -66,7 +66,7 @@ class Session:
         destinations, thorough_at = layout.destinations, 0.0
         while True:
             now = monotonic()
-            intake.poll()
+            intake.poll(interleave=transactions.distant)
             for errand in lane.errands:
                 errand.step(intake)
             if intake.unwritten or intake.paused or now >= thorough_at:

@@ -56,8 +56,10 @@ def test_offsets_that_never_come_back_abort_and_rewind(kafka, monkeypatch):
     assert [message.value() for message in kafka.read(topic)] == [b"again"]
 
 
+@pytest.mark.parametrize("distant", [False, True])
 @pytest.mark.parametrize(("size", "headers"), [(10, 0), (240, 1), (240, 12), (50_000, 1)])
-def test_a_full_outlet_holds_one_batch_of_bounded_memory(kafka, monkeypatch, size, headers):
+def test_a_full_outlet_holds_one_batch_of_bounded_memory(kafka, monkeypatch, size, headers, distant):
+    monkeypatch.setattr(Transactions, "distant", distant)
     reports, limit = [], 300_000
     watching = {"statistics.interval.ms": 50, "stats_cb": lambda text: reports.append(json.loads(text))}
     monkeypatch.setattr(settings_module, "PRODUCER_DEFAULTS", settings_module.PRODUCER_DEFAULTS | watching)
@@ -79,7 +81,8 @@ def test_a_full_outlet_holds_one_batch_of_bounded_memory(kafka, monkeypatch, siz
 
     eventually(lambda: total("sum", "batchcnt") == sent)
     assert total("cnt", "batchcnt") == 3
-    assert limit * 3 / 4 < sent / 3 * (size + 250 + 49 * headers) <= limit
+    weight = size + (24 + 15 * headers if distant else 250 + 79 * headers)
+    assert limit * 3 / 4 < sent / 3 * weight <= limit
     assert len(kafka.read(topic)) == sent
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from stream_guard import Guard, Outcome, Verdict
 from stream_guard.errors import KafkaUnavailable
 from stream_guard.guard.route import count_each
-from stream_guard.kafka.messages import consume, unseen
+from stream_guard.kafka.messages import consume, in_turns, unseen
 from stream_guard.kafka.refusals import NO_KEY, TOO_LARGE
 from stream_guard.routing.headers import Origin, parse_letter
 from tests.support.contracts import avro_message, avro_record, confluent, write_contract
@@ -134,6 +134,17 @@ def test_a_batch_that_is_fetched_again_is_passed_over():
     fresh = unseen(consume(client, len(places), 0), read, print)
     assert [(each.partition(), each.offset()) for each in fresh] == [(0, 5), (1, 0), (0, 6), (0, 8), (0, 9)]
     assert read == {0: 10, 1: 1}
+
+
+@given(st.lists(st.integers(0, 3)), st.integers(1, 5))
+def test_partitions_take_turns_in_the_order_in_which_they_came(partitions, size):
+    sent = [Message(partition=partition, offset=at) for at, partition in enumerate(partitions)]
+    dealt = in_turns(consume(Mock(consume=lambda *_: sent), len(sent), 0), size)
+
+    def turn(at):
+        return partitions[:at].count(partitions[at]) // size, partitions.index(partitions[at]), at
+
+    assert [each.offset() for each in dealt] == sorted(range(len(sent)), key=turn)
 
 
 @given(st.lists(st.sampled_from([Verdict(Outcome.ACCEPTED, None) for _ in range(4)])))

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 from typing import Any, Self
 
 _HOST = "127.0.0.1"
@@ -66,12 +67,31 @@ class _Relay(socketserver.ThreadingTCPServer):
 def _pump(source: socket.socket, sink: socket.socket, delay: float) -> None:
     with suppress(OSError):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(2**20):
-            if delay:
-                time.sleep(delay)
+        for data in _late(_received(source), delay) if delay else _received(source):
             sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_RDWR)
+
+
+def _received(source: socket.socket) -> Iterator[bytes]:
+    with suppress(OSError):
+        while data := source.recv(2**20):
+            yield data
+
+
+def _late(pieces: Iterator[bytes], delay: float) -> Iterator[bytes]:
+    """As on a long wire, many are under way at once."""
+    under_way: SimpleQueue[tuple[float, bytes] | None] = SimpleQueue()
+
+    def take() -> None:
+        for data in pieces:
+            under_way.put((time.monotonic() + delay, data))
+        under_way.put(None)
+
+    threading.Thread(target=take, daemon=True).start()
+    for due, data in iter(under_way.get, None):
+        time.sleep(max(due - time.monotonic(), 0))
+        yield data
 
 
 if __name__ == "__main__":
