@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from scripts.src.benchmark import commands, footprint, report, sharing, throughput, waiting
+from scripts.src.benchmark import commands, distant, footprint, report, sharing, throughput, waiting
 from scripts.src.benchmark.loads import all_loads
 from tests.support.broker import Broker
 
@@ -24,7 +24,7 @@ SCENES = {
     "held": waiting.held,
     "pending": waiting.pending,
 }
-PARTS = [*LOADS, "footprint", "dead-letters", "check", "backlogs", *SCENES]
+PARTS = [*LOADS, "distant", "footprint", "dead-letters", "check", "backlogs", *SCENES]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,8 +34,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--contestants", nargs="+", choices=names, default=names)
     other = "also run the stream-guard in that checkout's .venv on each load"
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help=other)
-    parser.add_argument("--heats", type=int, default=3, help="how often a load's processes are started anew")
-    parser.add_argument("--rounds", type=int, default=5, help="in each heat")
+    parser.add_argument("--heats", type=int, default=4, help="how often a load's processes are started anew")
+    parser.add_argument("--rounds", type=int, default=12, help="in each heat")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count of records")
     parser.add_argument("--bootstrap-servers", help="default: start a broker with scripts/kafka")
     parser.add_argument("--json", action="store_true", help="print JSON instead of Markdown")
@@ -66,14 +66,18 @@ def measure(
 ) -> dict[str, Any]:
     loads = {load.name: load for load in all_loads(folder)}
     results: dict[str, Any] = {"machine": machine(), "loads": {}}
+    records = int(200_000 * options.scale)
     for part in options.only:
         print(f"Measuring {part}", file=sys.stderr)
         if part == "footprint":
             results[part] = footprint.measure(
                 brokers, loads["original"], folder, int(10_000_000 * options.scale)
             )
+        elif part == "distant":
+            results[part] = distant.measure(loads["original"], folder, records, chosen)
         elif part == "dead-letters":
-            results["dead_letters"] = commands.dead_letters(brokers, folder, int(1_000_000 * options.scale))
+            letters = int(1_000_000 * options.scale)
+            results["dead_letters"] = commands.dead_letters(brokers, folder, letters, options.heats)
         elif part == "check":
             results[part] = commands.check(folder)
         elif part == "backlogs":
@@ -81,7 +85,6 @@ def measure(
         elif part in SCENES:
             results[part] = SCENES[part](brokers, loads["original"], folder, options.scale)
         else:
-            records = int(200_000 * options.scale)
             results["loads"][part] = throughput.measure(
                 brokers, loads[part], folder, records, options.heats, options.rounds, chosen
             )

@@ -10,6 +10,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from scripts.src.benchmark import contestants
+from scripts.src.benchmark.estimate import Estimate
 from scripts.src.benchmark.lane import Lane
 from scripts.src.benchmark.loads import ORDER, ROLES, Load, rejected
 
@@ -20,12 +21,20 @@ _REPORT_PEAK = (
 )
 
 
-def dead_letters(brokers: str, folder: Path, records: int) -> list[dict[str, Any]]:
+def dead_letters(brokers: str, folder: Path, records: int, heats: int) -> list[dict[str, Any]]:
     return [
-        _incident(brokers, folder, records // 10, repair=False),
-        _incident(brokers, folder, records, repair=False),
-        _incident(brokers, folder, records, repair=True),
+        _typical([_incident(brokers, folder, count, repair=repair) for _ in range(heats)])
+        for count, repair in ((records // 10, False), (records, False), (records, True))
     ]
+
+
+def _typical(incidents: list[dict[str, Any]]) -> dict[str, Any]:
+    """The one whose replay took the median time, with what all say of its rate against that of `run`."""
+    shares = [
+        [each["records"] / each["replay"]["seconds"] / each["run_records_per_second"]] for each in incidents
+    ]
+    typical = sorted(incidents, key=lambda each: each["replay"]["seconds"])[len(incidents) // 2]
+    return typical | {"share_of_run": Estimate.of(shares)}
 
 
 def _incident(brokers: str, folder: Path, records: int, *, repair: bool) -> dict[str, Any]:

@@ -94,7 +94,8 @@ def confluent_serdes(lane: Lane, folder: Path) -> list[Any]:
     return copy_loop(lane, folder, serdes=serdes | {"folder": str(folder.parent)})
 
 
-def kafka_streams(lane: Lane, folder: Path) -> list[Any]:
+def kafka_streams(lane: Lane, folder: Path, letters: bool = False) -> list[Any]:
+    """With `letters`, its dead letters have all the headers of the guard's."""
     load = lane.load
     java = [
         "java",
@@ -102,6 +103,7 @@ def kafka_streams(lane: Lane, folder: Path) -> list[Any]:
         "-XX:-UseDynamicNumberOfCompilerThreads",  # One that ended would take its count of CPU along.
         "-Xmx384m",
         f"-Djava.io.tmpdir={folder}",
+        f"-Dletters={letters}",
         "-cp",
         streams_classpath(),
     ]

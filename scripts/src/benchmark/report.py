@@ -1,8 +1,9 @@
-"""The results as Markdown, with each target met or missed, and as a chart."""
+"""The results as Markdown, with a verdict on each target, and as a chart."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from scripts.src.benchmark.estimate import Estimate
 from scripts.src.benchmark.sharing import CHART_LIMIT_MIB
 
 NAMES = {
@@ -20,33 +21,34 @@ NAMES = {
     "ordered": "stream-guard, `order: per_key`",
     "drift": "stream-guard with drift",
     "streams": "Kafka Streams",
+    "streams-letters": "Kafka Streams, with the guard's dead-letter headers",
     "serdes": "Confluent serdes",
 }
 _OTHER_FORMATS = ("json", "protobuf")
 _FONT = 'font-family="sans-serif" font-size="13"'
-Target = tuple[str, float, str, float]
+Target = tuple[str, float | Estimate, str, float]
 """What, the figure, `at most` or `at least`, and the bound."""
 
 
 def markdown(results: dict[str, Any]) -> str:
     parts = [results["machine"]]
-    if loads := results.get("loads"):
+    if loads := [*results.get("loads", {}).values(), *results.get("distant", ())]:
         columns = [
             "Load",
             "Contestant",
             "CPU µs a record",
-            "Times ours (lowest to highest heat)",
+            "Times ours (95% interval)",
             "Records a second",
             "Peak MB",
         ]
-        parts.append(_table(columns, [row for load in loads.values() for row in _load_rows(load)]))
+        parts.append(_table(columns, [row for load in loads for row in _load_rows(load)]))
     if incidents := results.get("dead_letters"):
         columns = ["Dead letters", "Fix", "`dlq summary`", "`dlq replay`", "`audit`"]
         parts.append(_table(columns, [_incident_row(each) for each in incidents]))
     if delays := list(_delay_rows(results)):
         parts.append(_table(["Disturbance", "Worst delay without, ms", "With, ms", "Notes"], delays))
     rows = [
-        [what, f"{figure:.2f}".rstrip("0").rstrip("."), f"{sense} {bound:g}", _verdict(figure, sense, bound)]
+        [what, _figure(figure), f"{sense} {bound:g}", verdict(figure, sense, bound)]
         for what, figure, sense, bound in targets(results)
     ]
     return "\n\n".join([*parts, _table(["Figure", "Measured", "Target", "Result"], rows)])
@@ -89,7 +91,7 @@ def _waiting_targets(results: dict[str, Any]) -> Iterator[Target]:
         what = f"{title} ({counted}): seconds added to the first commit"
         yield what, pending["seconds_added_to_start"], "at most", 1
         yield f"{title}: MB added", pending["added_mb"], "at most", 30
-        yield f"{title}: CPU a record / with none", pending["cpu_ratio"], "at most", 1.03
+        yield f"{title}: CPU a record / with none", Estimate(*pending["cpu_ratio"]), "at most", 1.03
         yield (
             f"{title}: percent of a core added when idle",
             pending["added_idle_percent_of_core"],
@@ -127,16 +129,16 @@ def _load_targets(name: str, load: dict[str, Any]) -> Iterator[Target]:
     title, found = load["title"], load["contestants"]
     if "stream-guard" not in found:
         return
-    cpu = {contestant: figures["times_ours"][1] for contestant, figures in found.items()}
+    cpu = {contestant: Estimate(*figures["times_ours"]) for contestant, figures in found.items()}
     plain = name in ("original", "reader", "large")
     if "floor" in cpu and name not in _OTHER_FORMATS:
-        yield f"{title}: CPU / the C floor's", 1 / cpu["floor"], "at most", 1.25
+        yield f"{title}: CPU / the C floor's", cpu["floor"].inverse, "at most", 1.25
     if "avro" in cpu:
-        yield f"{title}: CPU / plain Avro's", 1 / cpu["avro"], "at most", 1.5
+        yield f"{title}: CPU / plain Avro's", cpu["avro"].inverse, "at most", 1.5
     if "cast" in cpu:
         yield "CPU of a record that needs a cast / of one that does not", cpu["cast"], "at most", 2
     if "copy" in cpu:
-        yield f"{title}: CPU / copy loop's", 1 / cpu["copy"], "at most", 1.25 if plain else 2
+        yield f"{title}: CPU / copy loop's", cpu["copy"].inverse, "at most", 1.25 if plain else 2
     if "serdes" in cpu and plain:
         yield f"{title}: Confluent serdes' CPU / ours", cpu["serdes"], "at least", 15
     if "streams" in cpu:
@@ -149,9 +151,9 @@ def _load_targets(name: str, load: dict[str, Any]) -> Iterator[Target]:
         memory = found["stream-guard"]["peak_mb"] / found["streams"]["peak_mb"]
         yield f"{title}: memory / Kafka Streams'", memory, "at most", 0.25
     if "twin" in cpu:
-        yield "Percent between two guards that are the same", abs(cpu["twin"] - 1) * 100, "at most", 5
+        yield "Percent between two guards that are the same", abs(cpu["twin"].middle - 1) * 100, "at most", 5
     if "other" in cpu:
-        yield f"{title}: CPU / the other checkout's", 1 / cpu["other"], "at most", 1
+        yield f"{title}: CPU / the other checkout's", cpu["other"].inverse, "at most", 1
     for mode in sorted({"observe", "watch"} & cpu.keys()):
         yield f"{title}: CPU with `mode: {mode}` / `enforce`", cpu[mode], "at most", 1.1
     if "view" in cpu:
@@ -169,19 +171,26 @@ def _incident_targets(small: dict[str, Any], *full: dict[str, Any]) -> Iterator[
         growth = full[0][command]["seconds"] / small[command]["seconds"]
         yield f"`{command}`: time for ten times the records", growth, "at most", 11
     for each in full:
-        share = each["records"] / each["replay"]["seconds"] / each["run_records_per_second"]
+        share = Estimate(*each["share_of_run"])
         yield f"`replay` after a {each['fix']} fix: rate / `run`'s", share, "at least", 0.5
 
 
-def _verdict(figure: float, sense: str, bound: float) -> str:
-    return "met" if (figure <= bound if sense == "at most" else figure >= bound) else "**missed**"
+def _figure(figure: float | Estimate) -> str:
+    return str(figure) if isinstance(figure, Estimate) else f"{figure:.2f}".rstrip("0").rstrip(".")
+
+
+def verdict(figure: float | Estimate, sense: str, bound: float) -> str:
+    """A target is met only if all of the interval meets it."""
+    figures = figure if isinstance(figure, Estimate) else (figure,)
+    meets = [each <= bound if sense == "at most" else each >= bound for each in figures]
+    return "met" if all(meets) else "**too close to call**" if any(meets) else "**missed**"
 
 
 def _load_rows(load: dict[str, Any]) -> Iterator[list[str]]:
     title = f"{load['title']} ({load['record_bytes']:,} B)"
     for name, each in load["contestants"].items():
         compared = name != "stream-guard" and "times_ours" in each
-        spread = "{1:.2f} ({0:.2f} to {2:.2f})".format(*each["times_ours"]) if compared else ""
+        spread = str(Estimate(*each["times_ours"])) if compared else ""
         if compared and each["compiling_us"]:
             spread += f"; {each['times_ours_with_compiling'][1]:.2f} with compiling"
         yield [

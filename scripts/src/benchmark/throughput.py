@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 from scripts.src.benchmark import contestants
+from scripts.src.benchmark.estimate import Estimate
 from scripts.src.benchmark.lane import Lane, Round
 from scripts.src.benchmark.loads import Load, copied, in_mode, needing_a_cast, ordered, plain_avro, with_view
 
@@ -46,6 +46,9 @@ CONTESTANTS = (
     Contestant("avro", contestants.guard, _only("json", "protobuf"), adapt=lambda _: plain_avro()),
     Contestant("stream-guard", contestants.guard),
     Contestant("streams", contestants.kafka_streams, warm_ups=7),
+    Contestant(
+        "streams-letters", partial(contestants.kafka_streams, letters=True), _only("rejected"), warm_ups=7
+    ),
     Contestant("twin", contestants.guard, _only("original")),
     Contestant("serdes", contestants.confluent_serdes, share=0.04),
 )
@@ -115,14 +118,10 @@ def _summary(heats: list[Heat], ours: list[Heat] | None) -> dict[str, Any]:
     }
 
 
-def _ratios(heats: list[Heat], ours: list[Heat], cost: Callable[[Round], float]) -> list[float]:
-    """The median of all rounds, between those of the lowest and the highest heat.
-
-    They are taken round by round: the machine's speed drifts, but alike for those of one round.
-    """
+def _ratios(heats: list[Heat], ours: list[Heat], cost: Callable[[Round], float]) -> Estimate:
+    """They are taken round by round: the machine's speed drifts, but alike for those of one round."""
     ratios = [
         [cost(each) / cost(our) for each, our in zip(heat.rounds, our_heat.rounds, strict=True)]
         for heat, our_heat in zip(heats, ours, strict=True)
     ]
-    medians, overall = list(map(statistics.median, ratios)), statistics.median(chain(*ratios))
-    return [round(each, 3) for each in (min(medians), overall, max(medians))]
+    return Estimate.of(ratios)

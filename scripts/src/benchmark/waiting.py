@@ -1,18 +1,18 @@
 """What dead letters that wait cost a running guard: held keys, and a large pending count."""
 
-import statistics
 import time
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 from scripts.src.benchmark import contestants
+from scripts.src.benchmark.estimate import Estimate
 from scripts.src.benchmark.lane import PARTITIONS, Lane
 from scripts.src.benchmark.loads import Load, ordered, rejected
 from scripts.src.benchmark.process import Process
 
 _IDLE_SECONDS = 30
-_ROUNDS = 9
+_ROUNDS = 30
 _MENDED = {
     "output": "reader",
     "repairs": [{"field": "amount_cents", "cast": True}],
@@ -73,7 +73,7 @@ def pending(brokers: str, load: Load, folder: Path, scale: float) -> dict[str, A
             "seconds_to_count": counted,
             "micros_to_count_each": round(counting * 1e6 / letters, 1),
             "added_mb": _added_mb(empty.process, full.process),
-            "cpu_ratio": round(statistics.median(ours / theirs for theirs, ours in costs), 3),
+            "cpu_ratio": Estimate.of([[ours / theirs for theirs, ours in costs]]),
             "added_idle_percent_of_core": round(idle[1] - idle[0], 1),
         }
 

@@ -15,6 +15,9 @@ import java.util.Optional;
 import java.util.Properties;
 import java.util.Set;
 import org.apache.avro.AvroRuntimeException;
+import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.header.internals.RecordHeader;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.Topology;
@@ -34,7 +37,10 @@ public class StreamsGuard extends ContextualProcessor<byte[], byte[], byte[], by
     byte[] judge(byte[] value) throws IOException;
   }
 
+  private static final boolean WHOLE_LETTERS = Boolean.getBoolean("letters");
+
   private final Judge judge;
+  private Header[] cause;
 
   StreamsGuard(Judge judge) {
     this.judge = judge;
@@ -53,10 +59,37 @@ public class StreamsGuard extends ContextualProcessor<byte[], byte[], byte[], by
       record.headers().add("stream-guard.detail", String.valueOf(error.getMessage()).getBytes(UTF_8));
     }
     if (clean == null) {
+      if (WHOLE_LETTERS) {
+        completeLetter(record, origin.topic());
+      }
       context().forward(record, "dead");
     } else {
       context().forward(clean == record.value() ? record : record.withValue(clean), "clean");
     }
+  }
+
+  /** Adds the rest of the guard's headers. The load has one fault, so most are made only once. */
+  private void completeLetter(Record<byte[], byte[]> record, String contract) {
+    if (cause == null) {
+      cause =
+          new Header[] {
+            header("version", "1"),
+            header("contract", contract),
+            header("reason", "TYPE_MISMATCH"),
+            header("part", "value"),
+            header("path", "$.amount_cents"),
+            header("schema-id", "2"),
+            header("topic-id", Uuid.randomUuid().toString())
+          };
+    }
+    for (Header each : cause) {
+      record.headers().add(each);
+    }
+    record.headers().add("stream-guard.timestamp", Long.toString(record.timestamp()).getBytes(UTF_8));
+  }
+
+  private static Header header(String name, String value) {
+    return new RecordHeader("stream-guard." + name, value.getBytes(UTF_8));
   }
 
   /** Jackson and networknt's validator, which stops at the first fault. */
