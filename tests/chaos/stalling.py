@@ -28,9 +28,9 @@ def stall_then_begin(self):
     begin(self)
 
 
-def poll_then_give_up(self, poll=intake.Intake.poll):
+def poll_then_give_up(self, interleave, poll=intake.Intake.poll):
     had_partitions = bool(self.assigned)
-    poll(self)
+    poll(self, interleave)
     if had_partitions and not self.assigned:
         self.consumer.unsubscribe()
         self.poll = lambda: None  # An assignment may already be on its way.
