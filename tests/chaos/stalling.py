@@ -33,7 +33,7 @@ def poll_then_give_up(self, interleave, poll=intake.Intake.poll):
     poll(self, interleave)
     if had_partitions and not self.assigned:
         self.consumer.unsubscribe()
-        self.poll = lambda: None  # An assignment may already be on its way.
+        self.poll = lambda interleave: None  # An assignment may already be on its way.
 
 
 Transactions.begin = stall_then_begin
