@@ -70,7 +70,7 @@ class Target(NamedTuple):
 
 @cython.final
 @cython.no_gc
-@cython.freelist(16)
+@cython.freelist(128)
 cdef class Judged:
     """One message's verdict, beside the value and headers to write for it.
 

@@ -46,7 +46,7 @@ class Dispatcher:
     ) -> None: ...
     def forward(
         self,
-        messages: Sequence[Message],
+        messages: list[Message],
         verdicts: list[Verdict],
         judge: Judge,
         topic_id: str | None,

@@ -13,7 +13,7 @@ from stream_guard.kafka.outlet cimport OutgoingHeaders, Outlet
 from dataclasses import replace
 from time import time
 
-from stream_guard.errors import KafkaUnavailable
+from stream_guard.errors import KafkaUnavailable, RegistryUnavailable
 from stream_guard.guard import REGISTRATION_GRACE, SchemaPending
 from stream_guard.guard.route import rejected
 from stream_guard.kafka.headers import UNREADABLE_HEADERS
@@ -27,21 +27,7 @@ cdef tuple REPLAYED = (ours.REPLAY_MARK,), REPLAYED_EDITED = (ours.REPLAY_MARK, 
 cdef long long EARLIEST_TIMESTAMP = ours.EARLIEST_TIMESTAMP
 cdef object UNREADABLE = rejected(UNREADABLE_HEADERS)
 
-
-cdef extern from *:
-    """
-    #ifndef CLOCK_MONOTONIC_COARSE
-    #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
-    #endif
-    """
-    int CLOCK_MONOTONIC_COARSE
-
-
-cdef inline double steady_clock() noexcept:
-    """To a few milliseconds, which makes it cheap enough to read for each record."""
-    cdef timespec now
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now)
-    return now.tv_sec + now.tv_nsec * 1e-9
+include "judging.pxi"
 
 
 cdef int add_block(
@@ -107,39 +93,38 @@ cdef class Dispatcher:
         self.letter_partitions = 0 if sink is None else destinations.partitions[self.letter_topic]
         self.replaying, self.observing = replaying, self.contract.mode == "observe" and not replaying
 
-    def forward(self, messages, list verdicts, Judge judge not None, topic_id, existed_by, double seconds=INFINITY):
+    def forward(
+        self, list messages not None, list verdicts, Judge judge not None, topic_id, existed_by, double seconds=INFINITY
+    ):
         """Judge and write raw messages, appending each one's verdict as changed by any topic's refusal.
 
         Stops early once `seconds` have passed, or the outlet is full.
         Raises SchemaPending, RegistryUnavailable or what `order` does, having written nothing for that message.
         `existed_by` gives the time at which a partition's offset was first known to exist.
         """
-        cdef double now = time(), grace = REGISTRATION_GRACE
-        cdef double deadline = steady_clock() + seconds
+        cdef double judged_at, deadline = steady_clock() + seconds
+        cdef Py_ssize_t done = 0
         cdef Original raw = None
         cdef Judged judged
         cdef Consumed message
-        cdef object timestamp = None  # One object serves the records of a millisecond.
         self.keys_are_free = self.order is not None and self.order.empty
-        for each in messages:
-            message = as_consumed(each)
-            if raw is None or message.partition_number != raw.partition:
-                place = ours.place_of(self.contract.topics.raw, message.partition_number)
-                raw, timestamp = Original(place, topic_id, message.partition_number, 0, None, None, (), 0), None
-            if timestamp is None or message.millis != raw.timestamp:
-                timestamp = message.millis
-            raw.offset, raw.timestamp = message.position, message.millis
-            raw.key, raw.value, raw.headers = message.key_bytes, message.value_bytes, message.header_list
-            if raw.headers is None:
-                raw.headers, judged = (), Judged(UNREADABLE)
-            else:
-                try:
-                    judged = judge.judge(raw.value, raw.key, raw.headers, timestamp, now, grace)
-                except SchemaPending:
-                    received = existed_by(raw.partition, raw.offset)
-                    judged = judge.judge(raw.value, raw.key, raw.headers, timestamp, received, grace)
-            verdicts.append(judged.verdict if self.sink is None else self.dispatch(raw, judged))
-            if steady_clock() >= deadline or (type(self.sink) is Outlet and (<Outlet>self.sink).full):
+        while done < len(messages):
+            stretch = judge_stretch(messages, done, judge, existed_by, deadline)
+            judged_at = steady_clock()
+            for judged in stretch:
+                message = as_consumed(messages[done])
+                if raw is None or message.partition_number != raw.partition:
+                    place = ours.place_of(self.contract.topics.raw, message.partition_number)
+                    raw = Original(place, topic_id, message.partition_number, 0, None, None, (), 0)
+                raw.offset, raw.timestamp = message.position, message.millis
+                raw.key, raw.value = message.key_bytes, message.value_bytes
+                raw.headers = () if message.header_list is None else message.header_list
+                verdicts.append(judged.verdict if self.sink is None else self.dispatch(raw, judged))
+                done += 1
+                # Slow judging is not thrown away, unless writing is slow too.
+                if (type(self.sink) is Outlet and (<Outlet>self.sink).full) or steady_clock() > max(deadline, judged_at):
+                    return
+            if judged_at >= deadline:
                 return
 
     def redeliver(self, Original original not None, Judged judged not None, consumer):
