@@ -137,9 +137,9 @@ class Intake:
             if messages:
                 self._queue += unseen(messages, self._read, self._on_error)
             wanted = wanted - bite if len(messages) == bite else 0
-        if hungry and interleave:
-            self._queue = in_turns(self._queue, ceil(len(self._queue) / _TURNS))
         if hungry:
+            if interleave:
+                self._queue = in_turns(self._queue, ceil(len(self._queue) / _TURNS))
             self._appetite.took(self._queue, self._behind() if self._queue else 0)
 
     def observe(self, ends: Mapping[int, int]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scripts.src.chaos.link import Link
 from tests.chaos.secured import self_signed
-from tests.support.broker import Broker
+from tests.support.broker import Broker, listeners
 from tests.support.ports import free_ports
 
 DELAY = 0.02
@@ -28,13 +28,7 @@ def special(folder):
     (folder / "broker.pem").write_bytes(key + certificate)
     secure_port, *link_ports = free_ports(3)
     secure, link = f"127.0.0.1:{secure_port}", Link(*link_ports, DELAY)
-    slow, direct = link.address, f"PLAINTEXT://127.0.0.1:{{port}},SASL_SSL://{secure}"
-    settings = {
-        "listeners": f"{direct},SLOW://{link.behind},CONTROLLER://127.0.0.1:{{controller_port}}",
-        "advertised.listeners": f"{direct},SLOW://{slow}",
-        "listener.security.protocol.map": (
-            "PLAINTEXT:PLAINTEXT,SLOW:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
-        ),
+    settings = listeners(SASL_SSL=secure, SLOW=link) | {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
         "sasl.enabled.mechanisms": "SCRAM-SHA-512",
@@ -49,4 +43,4 @@ def special(folder):
         "group.consumer.min.heartbeat.interval.ms": 300,
     }
     with link, Broker(folder / "kafka", settings) as broker:
-        yield Special(broker.address, secure, folder / "ca.pem", slow)
+        yield Special(broker.address, secure, folder / "ca.pem", link.address)

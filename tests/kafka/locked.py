@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.broker import Broker
+from tests.support.broker import Broker, listeners
 from tests.support.certificates import Authority
 from tests.support.ports import free_ports
 
@@ -22,6 +22,7 @@ class Relay(socketserver.ThreadingTCPServer):
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), None)
         self.address = f"127.0.0.1:{self.server_address[1]}"
+        self.behind = f"127.0.0.1:{port}"
         self._port, self._clients = port, set()
 
     def finish_request(self, client, _):
@@ -65,13 +66,7 @@ def locked(folder):
     (folder / "broker.pem").write_bytes(key + certificate)
     behind, token_port = free_ports(2)
     relay, by_token = Relay(behind), f"127.0.0.1:{token_port}"
-    direct = f"PLAINTEXT://127.0.0.1:{{port}},SASL_SSL://{by_token}"
-    settings = {
-        "listeners": f"{direct},SSL://127.0.0.1:{behind},CONTROLLER://127.0.0.1:{{controller_port}}",
-        "advertised.listeners": f"{direct},SSL://{relay.address}",
-        "listener.security.protocol.map": (
-            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
-        ),
+    settings = listeners(SASL_SSL=by_token, SSL=relay) | {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
         "ssl.truststore.type": "PEM",

@@ -7,6 +7,26 @@ from scripts.src.kafka.quorum import Quorum
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def listeners(**further):
+    """Settings for listeners beside the plain one: each an address, or a relay with `address` and `behind`.
+
+    One that is named after a security protocol speaks it.
+    """
+
+    def listed(side):
+        named = (f"{name}://{getattr(each, side, each)}" for name, each in further.items())
+        return ",".join(["PLAINTEXT://127.0.0.1:{port}", *named])
+
+    names = ("PLAINTEXT", "CONTROLLER", *further)
+    return {
+        "listeners": listed("behind") + ",CONTROLLER://127.0.0.1:{controller_port}",
+        "advertised.listeners": listed("address"),
+        "listener.security.protocol.map": ",".join(
+            f"{name}:{name if name in ('SSL', 'SASL_SSL') else 'PLAINTEXT'}" for name in names
+        ),
+    }
+
+
 class Broker(Quorum):
     """One node, or with `brokers=3` a cluster whose topics have three replicas and need two in sync.
 

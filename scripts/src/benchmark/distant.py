@@ -12,7 +12,7 @@ from scripts.src.benchmark.loads import Load
 from scripts.src.benchmark.throughput import Contestant
 from scripts.src.chaos.link import Link
 from scripts.src.kafka.quorum import free_ports
-from tests.support.broker import Broker
+from tests.support.broker import Broker, listeners
 
 _ROUND_TRIPS_MS = (2, 10, 40)
 _ENTRANTS = ("stream-guard", "streams", "other")
@@ -22,17 +22,12 @@ _ROUNDS = 3
 def measure(load: Load, folder: Path, records: int, chosen: list[Contestant]) -> list[dict[str, Any]]:
     """On a broker of its own, which only the contestants reach over a slow link."""
     ports = free_ports(2)
-    link, direct = Link(*ports), "PLAINTEXT://127.0.0.1:{port}"
-    listeners = {
-        "listeners": f"{direct},FAR://{link.behind},CONTROLLER://127.0.0.1:{{controller_port}}",
-        "advertised.listeners": f"{direct},FAR://{link.address}",
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,FAR:PLAINTEXT,CONTROLLER:PLAINTEXT",
-    }
+    link = Link(*ports)
     entrants = [
         replace(each, command=partial(_through, link, each)) for each in chosen if each.name in _ENTRANTS
     ]
     results = []
-    with Broker(Path(mkdtemp(dir=folder)), listeners, quick_start=False) as broker:
+    with Broker(Path(mkdtemp(dir=folder)), listeners(FAR=link), quick_start=False) as broker:
         for milliseconds in _ROUND_TRIPS_MS:
             with Link(*ports, delay=milliseconds / 1000):
                 result = throughput.measure(broker.address, load, folder, records, 1, _ROUNDS, entrants)

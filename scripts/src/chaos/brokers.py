@@ -9,7 +9,7 @@ from threading import Lock
 from scripts.src.chaos.clock import Clock
 from scripts.src.chaos.link import Link
 from scripts.src.kafka.quorum import free_ports
-from tests.support.broker import Broker
+from tests.support.broker import Broker, listeners
 
 SESSION_MS = TRANSACTION_MS = 3000
 POLL_MS = 4000
@@ -73,20 +73,5 @@ class Brokers:
     def _settings(self, number: int) -> dict[str, object]:
         if not self.replicated:
             return _SETTINGS
-        guards, peers, direct = (
-            self.guard_links[number],
-            self.peer_links[number],
-            "PLAINTEXT://127.0.0.1:{port}",
-        )
-        controller = "CONTROLLER://127.0.0.1:{controller_port}"
-        names = ("PLAINTEXT", "GUARDS", "PEERS", "CONTROLLER")
-        return (
-            _SETTINGS
-            | _CLUSTER_SETTINGS
-            | {
-                "listeners": f"{direct},GUARDS://{guards.behind},PEERS://{peers.behind},{controller}",
-                "advertised.listeners": f"{direct},GUARDS://{guards.address},PEERS://{peers.address}",
-                "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in names),
-                "inter.broker.listener.name": "PEERS",
-            }
-        )
+        links = listeners(GUARDS=self.guard_links[number], PEERS=self.peer_links[number])
+        return _SETTINGS | _CLUSTER_SETTINGS | links | {"inter.broker.listener.name": "PEERS"}
