@@ -4,8 +4,8 @@ _SLOW_ROUND_TRIP = 0.004
 """Seconds. From about here on, waiting for a small batch takes longer than judging its records."""
 _SLOW_COMMITS = 8
 """In a row, as one pause of a broker says nothing of the way to it."""
-_ROUND_TRIPS_OF_A_TRANSACTION = 4
-"""At its commit: two for the offsets, one for the last records, and one to end it."""
+_ROUND_TRIPS_OF_A_TRANSACTION = 3
+"""At its commit: two for the offsets, beside which the last records travel, and one to end it."""
 
 
 class Distance:

@@ -266,24 +266,43 @@ class Transactions:
         return None
 
     def _commit_transaction(self, source: Input | None) -> None:
+        if source and source.offsets and not self._errors:
+            self._send_offsets(source)
         if self._errors:
             return
-        if source and source.offsets:
-            # The group's generation goes with the offsets, so Kafka refuses those of a former owner.
-            group = source.consumer.consumer_group_metadata()
-            offsets = source.offsets
-            # When the group's coordinator restarts, this call can ignore its time-out and never return.
-            _within(
-                self._threads,
-                self._timeout_ms / 1000,
-                lambda timeout: self._live.send_offsets_to_transaction(offsets, group, timeout),
-            )
         try:
             self._persist(lambda timeout: self._live.commit_transaction(timeout))
         except KafkaException as failure:
             if not failure.args[0].txn_requires_abort():
                 raise self._hopeless(failure.args[0]) from None
             raise
+
+    def _send_offsets(self, source: Input) -> None:
+        """On a thread that can be left behind, after which the producer must not be used again.
+
+        When the group's coordinator restarts, the call can ignore its time-out and never return.
+        """
+        # The group's generation goes with the offsets, so Kafka refuses those of a former owner.
+        offsets, group = source.offsets, source.consumer.consumer_group_metadata()
+        seconds, began = self._timeout_ms / 1000, monotonic()
+        failures: SimpleQueue[KafkaException | None] = SimpleQueue()
+
+        def attempt() -> None:
+            try:
+                self._live.send_offsets_to_transaction(offsets, group, seconds)
+                failures.put(None)
+            except KafkaException as error:
+                failures.put(error)
+
+        self._threads.start(attempt)
+        self.make_room()  # The last records travel meanwhile, which saves the commit a round trip.
+        try:
+            failure = failures.get(timeout=max(began + seconds - monotonic(), 0))
+        except Empty:
+            cause = "the group's coordinator does not answer"
+            failure = KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
+        if failure:
+            raise failure
 
     @property
     def _time_used(self) -> float:
@@ -367,26 +386,6 @@ class Transactions:
             raise KafkaException(
                 KafkaError(error.args[0].code(), error.args[0].str(), retriable=True)
             ) from None
-
-
-def _within(threads: Threads, seconds: float, call: Callable[[float], object]) -> None:
-    """Make a call on a thread that can be left behind. Its producer must not be used again after that."""
-    failures: SimpleQueue[KafkaException | None] = SimpleQueue()
-
-    def attempt() -> None:
-        try:
-            call(seconds)
-            failures.put(None)
-        except KafkaException as error:
-            failures.put(error)
-
-    threads.start(attempt)
-    try:
-        failure = failures.get(timeout=seconds)
-    except Empty:
-        failure = KafkaException(KafkaError(KafkaError._TIMED_OUT, "the group's coordinator does not answer"))
-    if failure:
-        raise failure
 
 
 def _report(errors: list[KafkaError], error: KafkaError | None, _: Message) -> None:

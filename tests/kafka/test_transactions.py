@@ -35,6 +35,19 @@ def test_a_second_holder_of_the_id_fences_the_first(kafka):
     assert [message.value() for message in kafka.read(topic)] == [b"second"]
 
 
+def test_the_last_records_travel_beside_the_offsets(kafka, monkeypatch):
+    class Waiting(Producer):
+        def send_offsets_to_transaction(self, *_):
+            eventually(lambda: not len(self))
+
+    monkeypatch.setattr(settings_module, "Producer", Waiting)
+    topic = kafka.create(kafka.prefix)
+    source = SimpleNamespace(consumer=Mock(), offsets=[TopicPartition(topic, 0, 1)], rewind=Mock())
+    write(transactions := writer(kafka, topic, "linger.ms=9900"), topic, b"last")
+    assert transactions.commit(source) is None
+    assert [message.value() for message in kafka.read(topic)] == [b"last"]
+
+
 def test_offsets_that_never_come_back_abort_and_rewind(kafka, monkeypatch):
     released = Event()
 
