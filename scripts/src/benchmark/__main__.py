@@ -74,7 +74,7 @@ def measure(
                 brokers, loads["original"], folder, int(10_000_000 * options.scale)
             )
         elif part == "distant":
-            results[part] = distant.measure(loads["original"], folder, records, chosen)
+            results[part] = distant.measure(loads["original"], folder, records, options.heats, chosen)
         elif part == "dead-letters":
             letters = int(1_000_000 * options.scale)
             results["dead_letters"] = commands.dead_letters(brokers, folder, letters, options.heats)

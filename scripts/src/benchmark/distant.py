@@ -19,7 +19,9 @@ _ENTRANTS = ("stream-guard", "streams", "other")
 _ROUNDS = 3
 
 
-def measure(load: Load, folder: Path, records: int, chosen: list[Contestant]) -> list[dict[str, Any]]:
+def measure(
+    load: Load, folder: Path, records: int, heats: int, chosen: list[Contestant]
+) -> list[dict[str, Any]]:
     """On a broker of its own, which only the contestants reach over a slow link."""
     ports = free_ports(2)
     link = Link(*ports)
@@ -30,7 +32,7 @@ def measure(load: Load, folder: Path, records: int, chosen: list[Contestant]) ->
     with Broker(Path(mkdtemp(dir=folder)), listeners(FAR=link), quick_start=False) as broker:
         for milliseconds in _ROUND_TRIPS_MS:
             with Link(*ports, delay=milliseconds / 1000):
-                result = throughput.measure(broker.address, load, folder, records, 1, _ROUNDS, entrants)
+                result = throughput.measure(broker.address, load, folder, records, heats, _ROUNDS, entrants)
             results.append(result | {"title": f"{load.title}, {milliseconds} ms away"})
     return results
 
