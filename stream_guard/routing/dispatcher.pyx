@@ -102,7 +102,7 @@ cdef class Dispatcher:
         Raises SchemaPending, RegistryUnavailable or what `order` does, having written nothing for that message.
         `existed_by` gives the time at which a partition's offset was first known to exist.
         """
-        cdef double judged_at, deadline = steady_clock() + seconds
+        cdef double written_by, deadline = steady_clock() + seconds
         cdef Py_ssize_t done = 0
         cdef Original raw = None
         cdef Judged judged
@@ -110,7 +110,7 @@ cdef class Dispatcher:
         self.keys_are_free = self.order is not None and self.order.empty
         while done < len(messages):
             stretch = judge_stretch(messages, done, judge, existed_by, deadline)
-            judged_at = steady_clock()
+            written_by = steady_clock() + seconds  # Time of its own, so that slow judging is not thrown away.
             for judged in stretch:
                 message = as_consumed(messages[done])
                 if raw is None or message.partition_number != raw.partition:
@@ -121,10 +121,9 @@ cdef class Dispatcher:
                 raw.headers = () if message.header_list is None else message.header_list
                 verdicts.append(judged.verdict if self.sink is None else self.dispatch(raw, judged))
                 done += 1
-                # Slow judging is not thrown away, unless writing is slow too.
-                if (type(self.sink) is Outlet and (<Outlet>self.sink).full) or steady_clock() > max(deadline, judged_at):
+                if (type(self.sink) is Outlet and (<Outlet>self.sink).full) or steady_clock() >= written_by:
                     return
-            if judged_at >= deadline:
+            if steady_clock() >= deadline:
                 return
 
     def redeliver(self, Original original not None, Judged judged not None, consumer):

@@ -55,12 +55,12 @@ def test_slow_judging_ends_the_turn_and_is_not_thrown_away(guarded, monkeypatch)
 
     def slowly(router, value, *rest):
         judged.append(value)
-        time.sleep(0.01)
+        time.sleep(0.1)
         return Routed(judge(router, value, *rest).judged)
 
     monkeypatch.setattr(Router, "judge", slowly)
     monkeypatch.setattr(guard, "judge", guard.with_fields({}).judge)  # It remembers no route yet.
     verdicts, written = [], Written()
-    dispatcher_for(guard.contract, written).forward(messages, verdicts, guard.judge, None, None, 0.1)
+    dispatcher_for(guard.contract, written).forward(messages, verdicts, guard.judge, None, None, 1)
     assert len(judged) <= 12
     assert [record.value for record in written] == judged
