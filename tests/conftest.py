@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.broker import Broker
 from tests.support.kafka import Kafka
+from tests.support.registry import FakeRegistry
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -27,6 +28,13 @@ def bootstrap(tmp_path_factory):
 def kafka(bootstrap):
     with Kafka(bootstrap) as client:
         yield client
+
+
+@pytest.fixture
+def fake():
+    """A stand-in for Confluent's registry, which can be made to fail."""
+    with FakeRegistry() as registry:
+        yield registry
 
 
 @pytest.fixture(scope="session")

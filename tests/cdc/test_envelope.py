@@ -7,14 +7,6 @@ from stream_guard.errors import ContractError, UnreadableSchema
 from stream_guard.guard.router import SchemaPending
 from tests.cdc.events import KEY, Stream, avro_schema, columns, in_every_format
 from tests.support.contracts import avro_message, avro_record, confluent, write_contract
-from tests.support.registry import FakeRegistry
-
-
-@pytest.fixture
-def registry():
-    with FakeRegistry() as running:
-        yield running
-
 
 UNAVAILABLE = "__debezium_unavailable_value"
 TABLE = columns(id=int, email=str, balance=int)
@@ -145,12 +137,12 @@ def test_a_truncate_that_the_contract_refuses_is_still_one(tmp_path, wire):
     assert guard.truncates(truncate, None)
 
 
-def test_a_truncate_cannot_be_told_without_its_schema(tmp_path, registry):
+def test_a_truncate_cannot_be_told_without_its_schema(tmp_path, fake):
     schema = avro_schema(TABLE)
-    known = registry.add("orders.raw-value", schema)
-    unreadable = registry.add("orders.raw-value", {"type": "record", "name": "E", "fields": [{"name": "op"}]})
+    known = fake.add("orders.raw-value", schema)
+    unreadable = fake.add("orders.raw-value", {"type": "record", "name": "E", "fields": [{"name": "op"}]})
     contract = write_contract(tmp_path, {"r.avsc": schema}, reader="r.avsc", cdc="debezium")
-    guard = Guard.from_file(contract, registry_url=registry.url)
+    guard = Guard.from_file(contract, registry_url=fake.url)
     truncate = avro_message(known, schema, {"op": "t"})
     for value in (truncate, confluent(unreadable, b"\x02t")):
         with pytest.raises(SchemaPending) as pending:

@@ -5,14 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from stream_guard.cli.main import main
-from tests.support.registry import FakeRegistry
 
 
 @pytest.fixture
-def fake(monkeypatch):
+def fake(fake, monkeypatch):
     monkeypatch.setenv("STREAM_GUARD_REGISTRY_TIMEOUT", "60")
-    with FakeRegistry() as registry:
-        yield registry
+    return fake
 
 
 @pytest.fixture

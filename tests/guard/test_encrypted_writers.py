@@ -10,7 +10,6 @@ from stream_guard.errors import UnreadableSchema
 from stream_guard.monitoring.drift.observation import Observer
 from stream_guard.verdict import CIPHERTEXT
 from tests.support.contracts import avro_message, avro_record, confluent, read_avro, write_contract
-from tests.support.registry import FakeRegistry
 
 SECRET = "AQIDBAUGBwgJCgsMDQ4PEA=="
 RAW, CLEAN = "orders.raw-value", "orders.clean-value"
@@ -27,12 +26,6 @@ def person(ssn=UUID, tagged=True, **more):
     schema = avro_record("Person", age="int", ssn=ssn, **more)
     schema["fields"][1] |= PII if tagged else {}
     return schema
-
-
-@pytest.fixture
-def fake():
-    with FakeRegistry() as registry:
-        yield registry
 
 
 @pytest.fixture

@@ -11,23 +11,16 @@ from stream_guard.pipeline.breaker import Breaker
 from stream_guard.pipeline.watermarks import Watermarks
 from tests.pipeline.orders import V1, V2, await_caught_up, bad, committed, contract, good, origins, ours
 from tests.support.contracts import avro_message, cli
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
-
-
-@pytest.fixture
-def registry():
-    with FakeRegistry() as server:
-        yield server
 
 
 def await_paused(guard, cause, partitions):
     guard.until(lambda: guard.metric("paused_partitions", cause=cause) == partitions)
 
 
-def test_a_registry_outage_holds_only_the_partition_that_needs_it(kafka, tmp_path, registry):
+def test_a_registry_outage_holds_only_the_partition_that_needs_it(kafka, tmp_path, fake):
     topics = kafka.topics(2)
-    old, new = (registry.add(f"{topics['raw']}-value", schema) for schema in (V1, V2))
+    old, new = (fake.add(f"{topics['raw']}-value", schema) for schema in (V1, V2))
     known, unseen = good(schema_id=old), avro_message(new, V2, {"number": 1, "blob": b"", "note": ""})
     impatient = (
         "-X",
@@ -37,10 +30,10 @@ def test_a_registry_outage_holds_only_the_partition_that_needs_it(kafka, tmp_pat
         "-X",
         "max.poll.interval.ms=3000",
     )
-    with Sidecar(contract(tmp_path, topics), kafka, "--registry-url", registry.url, *impatient) as guard:
+    with Sidecar(contract(tmp_path, topics), kafka, "--registry-url", fake.url, *impatient) as guard:
         kafka.produce(topics["raw"], [{"value": known, "partition": 0}])
         guard.await_records(1)
-        registry.fault = "down"
+        fake.fault = "down"
         kafka.produce(topics["raw"], [{"value": value, "partition": 0} for value in (known, unseen, known)])
         await_paused(guard, "registry_unavailable", 1)
         kafka.produce(topics["raw"], [{"value": known, "partition": number % 2} for number in range(200)])
@@ -50,7 +43,7 @@ def test_a_registry_outage_holds_only_the_partition_that_needs_it(kafka, tmp_pat
         assert committed(kafka) == {0: 2, 1: 100}
         assert guard.get("/healthz")[0] == 200
 
-        registry.fault = None
+        fake.fault = None
         await_caught_up(guard, kafka, topics["raw"])
         await_paused(guard, "registry_unavailable", 0)
     assert sorted(origins(kafka, topics["clean"]), key=lambda origin: origin[0]) == [
@@ -60,7 +53,7 @@ def test_a_registry_outage_holds_only_the_partition_that_needs_it(kafka, tmp_pat
     assert kafka.read(topics["dead_letter"]) == []
 
 
-def test_a_registry_that_is_down_at_the_start_holds_up_only_its_contract(kafka, tmp_path, registry):
+def test_a_registry_that_is_down_at_the_start_holds_up_only_its_contract(kafka, tmp_path, fake):
     topics = kafka.topics()
     plain = {role: kafka.create(f"{topic}.json") for role, topic in topics.items()}
     contract(tmp_path / "orders", topics, output="reader")
@@ -73,31 +66,31 @@ def test_a_registry_that_is_down_at_the_start_holds_up_only_its_contract(kafka, 
         schemas=[],
         reader="any.json",
     )
-    registry.add(f"{topics['clean']}-value", V2)
-    kafka.produce(topics["raw"], [good(schema_id=registry.add(f"{topics['raw']}-value", V1))])
+    fake.add(f"{topics['clean']}-value", V2)
+    kafka.produce(topics["raw"], [good(schema_id=fake.add(f"{topics['raw']}-value", V1))])
     kafka.produce(plain["raw"], [b"{}"])
-    registry.fault = "down"
-    with Sidecar(tmp_path, kafka, "--registry-url", registry.url) as guard:
+    fake.fault = "down"
+    with Sidecar(tmp_path, kafka, "--registry-url", fake.url) as guard:
         guard.await_records(1, contract="plain")
         assert guard.get("/readyz")[0] == 503
-        registry.fault = None
+        fake.fault = None
         guard.await_records(1, contract="orders", outcome="converted")
         guard.await_ready()
 
 
-def test_a_flood_of_unknown_ids_waits_once_and_a_late_schema_is_not_blamed(kafka, tmp_path, registry):
+def test_a_flood_of_unknown_ids_waits_once_and_a_late_schema_is_not_blamed(kafka, tmp_path, fake):
     topics, body = kafka.topics(2), good()[5:]
     flood = (b"\x00" + (1000 + number).to_bytes(4) + body for number in range(60_000))
     soon = int(time.time() * 1000) + 600_000  # So that only the wait can end the grace, and not their age.
     kafka.produce(topics["raw"], ({"value": value, "partition": 0, "timestamp": soon} for value in flood))
-    with Sidecar(contract(tmp_path, topics), kafka, "--registry-url", registry.url) as guard:
+    with Sidecar(contract(tmp_path, topics), kafka, "--registry-url", fake.url) as guard:
         await_paused(guard, "schema_lookup", 1)
         kafka.produce(topics["raw"], [{"value": good(schema_id=7), "partition": 1}])
-        guard.until(lambda: any("/ids/7" in request for request in registry.requests))
-        registry.add(f"{topics['raw']}-value", V1, schema_id=7)
+        guard.until(lambda: any("/ids/7" in request for request in fake.requests))
+        fake.add(f"{topics['raw']}-value", V1, schema_id=7)
         guard.await_records(60_001)
         assert guard.metric("rejections_total", reason="UNKNOWN_SCHEMA") == 60_000
-        assert len(registry.requests) < 200
+        assert len(fake.requests) < 200
         assert len(guard.output.splitlines()) < 50
     assert origins(kafka, topics["clean"]) == [(1, 0)]
 
@@ -168,11 +161,11 @@ def test_a_record_existed_when_a_watermark_above_it_was_first_seen():
     assert [marks.existed_by(offset, now=9) for offset in (0, 9, 10, 19, 20)] == [1, 1, 3, 3, 9]
 
 
-def test_an_unreadable_schema_waits_or_is_set_aside_and_replayed(kafka, tmp_path, registry):
+def test_an_unreadable_schema_waits_or_is_set_aside_and_replayed(kafka, tmp_path, fake):
     topics = kafka.topics()
-    subject, flags = f"{topics['raw']}-value", ("--registry-url", registry.url)
+    subject, flags = f"{topics['raw']}-value", ("--registry-url", fake.url)
     sealed = {"domainRules": [{"name": "seal", "type": "ENCRYPT"}]}
-    plain, odd = registry.add(subject, V1), registry.add(subject, V1, ruleSet=sealed)
+    plain, odd = fake.add(subject, V1), fake.add(subject, V1, ruleSet=sealed)
     kafka.produce(topics["raw"], [good(schema_id=odd), good(schema_id=plain)])
     rules = [{"name": "short", "expr": "size(record.blob) < 100"}]
     with Sidecar(contract(tmp_path, topics, rules=rules), kafka, *flags) as guard:

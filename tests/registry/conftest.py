@@ -1,13 +1,6 @@
 import pytest
 
 from stream_guard.registry.connect import connect_if_given
-from tests.support.registry import FakeRegistry
-
-
-@pytest.fixture
-def fake():
-    with FakeRegistry() as registry:
-        yield registry
 
 
 @pytest.fixture

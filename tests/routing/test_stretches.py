@@ -9,23 +9,16 @@ from stream_guard.errors import RegistryUnavailable
 from stream_guard.guard.router import Routed, Router, SchemaPending
 from tests.support.contracts import avro_message, avro_record, confluent, write_contract
 from tests.support.dispatch import Written, dispatcher_for, message
-from tests.support.registry import FakeRegistry
 
 SCHEMA = avro_record(n="long")
 
 
 @pytest.fixture
-def registry():
-    with FakeRegistry() as running:
-        yield running
-
-
-@pytest.fixture
-def guarded(tmp_path, registry):
+def guarded(tmp_path, fake):
     """A guard, and 200 good messages whose schema it has fetched."""
-    known = registry.add("orders.raw-value", SCHEMA)
+    known = fake.add("orders.raw-value", SCHEMA)
     contract = write_contract(tmp_path, {"r.avsc": SCHEMA}, reader="r.avsc")
-    guard = Guard.from_file(contract, registry_url=registry.url)
+    guard = Guard.from_file(contract, registry_url=fake.url)
     messages = [message(avro_message(known, SCHEMA, {"n": offset}), offset) for offset in range(200)]
     guard.check(messages[0].value())
     return guard, messages
@@ -33,9 +26,9 @@ def guarded(tmp_path, registry):
 
 @pytest.mark.parametrize("place", [0, 1, 63, 64, 65, 199])
 @pytest.mark.parametrize("fetched", [False, True])
-def test_all_before_a_record_that_cannot_be_judged_is_written(guarded, registry, place, fetched):
+def test_all_before_a_record_that_cannot_be_judged_is_written(guarded, fake, place, fetched):
     guard, messages = guarded
-    unreadable = registry.add("orders.raw-value", {"type": "record", "name": "E", "fields": [{"name": "n"}]})
+    unreadable = fake.add("orders.raw-value", {"type": "record", "name": "E", "fields": [{"name": "n"}]})
     messages[place] = message(confluent(unreadable, b"\2"), place)
     if fetched:
         with pytest.raises(RegistryUnavailable):
