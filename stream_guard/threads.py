@@ -1,10 +1,13 @@
 """Threads for calls that may never return."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread, current_thread
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
 
 _Inbox: TypeAlias = SimpleQueue[Callable[[], None] | None]
 
@@ -20,12 +23,21 @@ class Threads:
         self._idle: dict[Thread, _Inbox] = {}
         """Whoever takes a thread out of here owes it a call or None, unless that is the thread itself."""
 
-    def start(self, call: Callable[[], None]) -> None:
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(call())
+            except Exception as error:  # noqa: BLE001 (raised again for whoever asks for the result)
+                future.set_exception(error)
+
         try:
             _, inbox = self._idle.popitem()
         except KeyError:
             Thread(target=self._serve, args=(inbox := SimpleQueue(),), daemon=True).start()
-        inbox.put(call)
+        inbox.put(work)
+        return future
 
     def dismiss(self) -> None:
         """End those that are free."""

@@ -1,22 +1,26 @@
 import threading
 import weakref
-from queue import SimpleQueue
+
+import pytest
 
 from stream_guard.threads import Threads
 from tests.support.kafka import eventually
 
 
 def thread_of_a_call(threads):
-    answer = SimpleQueue()
-    threads.start(lambda: answer.put(threading.current_thread()))
-    return answer.get(timeout=30)
+    return threads.submit(threading.current_thread).result(30)
 
 
 def test_calls_that_block_hold_up_no_other():
     threads, all_in = Threads(), threading.Barrier(21, timeout=30)
     for _ in range(20):
-        threads.start(all_in.wait)
+        threads.submit(all_in.wait)
     assert all_in.wait() in range(21)
+
+
+def test_a_call_that_fails_raises_for_its_caller():
+    with pytest.raises(ZeroDivisionError):
+        Threads().submit(lambda: 1 / 0).result(30)
 
 
 def test_free_threads_are_used_again_until_they_are_dismissed():
@@ -35,7 +39,7 @@ def test_no_call_is_lost_to_a_thread_that_is_just_giving_up():
 def test_a_free_thread_keeps_nothing_of_its_last_call():
     threads, client = Threads(idle_seconds=60), threading.Event()
     watched = weakref.ref(client)
-    threads.start(client.set)
+    threads.submit(client.set)
     del client
     eventually(lambda: watched() is None)
     threads.dismiss()

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from math import ceil, inf
-from queue import Empty, SimpleQueue
 from time import monotonic, sleep
 from typing import Any, NamedTuple, Protocol
 
@@ -285,24 +284,15 @@ class Transactions:
         # The group's generation goes with the offsets, so Kafka refuses those of a former owner.
         offsets, group = source.offsets, source.consumer.consumer_group_metadata()
         seconds, began = self._timeout_ms / 1000, monotonic()
-        failures: SimpleQueue[KafkaException | None] = SimpleQueue()
-
-        def attempt() -> None:
-            try:
-                self._live.send_offsets_to_transaction(offsets, group, seconds)
-                failures.put(None)
-            except KafkaException as error:
-                failures.put(error)
-
-        self._threads.start(attempt)
+        sending = self._threads.submit(
+            lambda: self._live.send_offsets_to_transaction(offsets, group, seconds)
+        )
         self.make_room()  # The last records travel meanwhile, which saves the commit a round trip.
         try:
-            failure = failures.get(timeout=max(began + seconds - monotonic(), 0))
-        except Empty:
+            sending.result(max(began + seconds - monotonic(), 0))
+        except TimeoutError:
             cause = "the group's coordinator does not answer"
-            failure = KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
-        if failure:
-            raise failure
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause)) from None
 
     @property
     def _time_used(self) -> float:

@@ -26,16 +26,8 @@ class Workers:
         self._finished = Event()
 
     def submit(self, call: Callable[[], T]) -> Future[T]:
-        future: Future[T] = Future()
-
-        def work() -> None:
-            try:
-                future.set_result(call())
-            except Exception as error:  # noqa: BLE001 (raised again on the loop's thread)
-                future.set_exception(error)
-            self._finished.set()
-
-        self.threads.start(work)
+        future = self.threads.submit(call)
+        future.add_done_callback(lambda _: self._finished.set())
         return future
 
     def rest(self, seconds: float) -> None:

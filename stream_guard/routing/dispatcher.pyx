@@ -98,7 +98,8 @@ cdef class Dispatcher:
     ):
         """Judge and write raw messages, appending each one's verdict as changed by any topic's refusal.
 
-        Stops early once `seconds` have passed, or the outlet is full.
+        Stops early once `seconds` have passed, or the outlet is full. What is judged by then gets as long again to
+        be written.
         Raises SchemaPending, RegistryUnavailable or what `order` does, having written nothing for that message.
         `existed_by` gives the time at which a partition's offset was first known to exist.
         """
@@ -110,7 +111,7 @@ cdef class Dispatcher:
         self.keys_are_free = self.order is not None and self.order.empty
         while done < len(messages):
             stretch = judge_stretch(messages, done, judge, existed_by, deadline)
-            written_by = steady_clock() + seconds  # Time of its own, so that slow judging is not thrown away.
+            written_by = steady_clock() + seconds  # So that slow judging is not thrown away.
             for judged in stretch:
                 message = as_consumed(messages[done])
                 if raw is None or message.partition_number != raw.partition:
