@@ -21,7 +21,7 @@ from stream_guard.monitoring.pending import Pending
 _SECONDS_BETWEEN, _SECONDS_BETWEEN_FOR_EACH, _MOST_SECONDS_BETWEEN = 2.0, 0.05, 10.0
 _CLOSE_SECONDS = 2.0
 _SHARE_IN_A_BACKLOG = 0.015
-_THRIFTY_SECONDS, _NAP_SECONDS = 2.5, 0.1
+_THRIFTY_SECONDS, _NAP_SECONDS = 2.5, 0.05
 
 
 class Share(NamedTuple):

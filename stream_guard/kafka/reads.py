@@ -32,7 +32,8 @@ SMALL_FETCHES = {
 FAR_AHEAD = {"queued.min.messages": 15_000}
 """More than one fetch of dead letters holds, so that the next is under way while they are read."""
 
-_BATCH = 1000
+_BATCH = 200
+"""So few that a batch of dead letters, with all their headers, stays in the processor's cache."""
 _CONSUMER = {
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
