@@ -7,19 +7,23 @@ from importlib import import_module
 from types import ModuleType
 
 _M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -1, -3, -8
+MALLOC_OPTIONS = {
+    # glibc's fast bins only put off merging a batch's freed headers until they have left the cache.
+    _M_MXFAST: 0,
+    # Each arena keeps its own peak, and the default is eight for each core. But with too few, a thread
+    # that fetches often gets the loop's arena, and waiting for its lock adds a fifth to the CPU.
+    _M_ARENA_MAX: 8,
+    # The next batch needs the same pages again, and the kernel would have to clear them anew.
+    _M_TRIM_THRESHOLD: 16 * 2**20,
+    _M_MMAP_THRESHOLD: 4 * 2**20,
+}
 
 
 def tune_for_batches() -> None:
     gc.set_threshold(50_000)
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        # glibc's fast bins only put off merging a batch's freed headers until they have left the cache.
-        mallopt(_M_MXFAST, 0)
-        # Each arena keeps its own peak, and the default is eight for each core. But with too few, a thread
-        # that fetches often gets the loop's arena, and waiting for its lock adds a fifth to the CPU.
-        mallopt(_M_ARENA_MAX, 8)
-        # The next batch needs the same pages again, and the kernel would have to clear them anew.
-        mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
-        mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
+        for option, value in MALLOC_OPTIONS.items():
+            mallopt(option, value)
 
 
 def collect_garbage_rarely() -> None:

@@ -13,6 +13,7 @@ import confluent_kafka
 from scripts.src.benchmark.lane import Lane
 from scripts.src.benchmark.loads import PROTO, ROOT
 from scripts.src.benchmark.process import Process
+from stream_guard.cli.memory import MALLOC_OPTIONS
 from stream_guard.kafka.settings import CONSUMER_DEFAULTS, PRODUCER_DEFAULTS
 
 HERE = Path(__file__).parent
@@ -73,11 +74,11 @@ def _client_settings(lane: Lane) -> dict[str, dict[str, Any]]:
 
 
 def c_floor(lane: Lane, folder: Path) -> list[Any]:
-    """On the very librdkafka that the wheel brings."""
+    """On the very librdkafka that the wheel brings, and with the guard's options for malloc."""
     (library,) = Path(confluent_kafka.__file__).parents[1].glob("confluent_kafka.libs/librdkafka*")
     build = ["cc", "-O2", "-o", folder / "floor", HERE / "floor.c", library, f"-Wl,-rpath,{library.parent}"]
     subprocess.run(build, check=True)
-    settings = _client_settings(lane).items()
+    settings = (_client_settings(lane) | {"malloc": MALLOC_OPTIONS}).items()
     properties = [f"{kind}:{name}={value}" for kind, each in settings for name, value in each.items()]
     return [folder / "floor", lane.topics["raw"], lane.topics["clean"], *properties]
 

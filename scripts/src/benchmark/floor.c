@@ -1,9 +1,10 @@
 /* The least that any guard on librdkafka can cost: a transactional copy, with the origin header, that looks at
  * nothing. It keeps the consumed messages until the commit, so that their values are not copied.
  *
- * Arguments: RAW CLEAN, then consumer:NAME=VALUE and producer:NAME=VALUE properties.
+ * Arguments: RAW CLEAN, then consumer:NAME=VALUE and producer:NAME=VALUE properties, and malloc:OPTION=VALUE.
  */
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +68,13 @@ static int64_t now_ms(void) {
   return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* With glibc's defaults, the search for free memory can make the floor cost as much as the guard. */
+static void tune_malloc(char **arguments) {
+  for (int option, value; *arguments; arguments++) {
+    if (sscanf(*arguments, "malloc:%d=%d", &option, &value) == 2) require(mallopt(option, value), *arguments);
+  }
+}
+
 static void *connect_as(int kind, const char *prefix, char **arguments) {
   char why[512];
   void *settings = rd_kafka_conf_new();
@@ -117,6 +125,7 @@ static void commit(void *consumer, void *producer) {
 int main(int count, char **arguments) {
   static Message *kept[MOST_KEPT + BATCH];
   require(count > 2, "arguments");
+  tune_malloc(arguments + 3);
   void *consumer = connect_as(CONSUMER, "consumer:", arguments + 3);
   void *producer = connect_as(PRODUCER, "producer:", arguments + 3);
   void *clean = rd_kafka_topic_new(producer, arguments[2], NULL), *topics = rd_kafka_topic_partition_list_new(1);
