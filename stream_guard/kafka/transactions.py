@@ -1,7 +1,7 @@
 """The one owner of commit, abort and rewind."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import ceil, inf
 from time import monotonic, sleep
@@ -171,7 +171,8 @@ class Transactions:
         """
         until = self._began + min(self._timeout_ms, TIMEOUT_MS) / 1000 / 4
         try:
-            unsent = self._live.flush(min(max(until - monotonic(), 0), seconds))
+            with _unmasked():
+                unsent = self._live.flush(min(max(until - monotonic(), 0), seconds))
         except KafkaException as error:
             self._errors.append(error.args[0])
             return False
@@ -217,7 +218,7 @@ class Transactions:
         # A failed batch leaves gaps in the client's sequence numbers, and in mending them it can fence
         # itself. So the next batch gets a new producer, whose `start` also finishes a failed abort.
         self.ready = self._open = False
-        with suppress(KafkaException):
+        with suppress(KafkaException), _unmasked():
             (self._live.abort_transaction if self._id else self._flush)(_ABORT_SECONDS)
         if source:
             source.rewind()
@@ -228,7 +229,7 @@ class Transactions:
             self.abort()
         self.ready = False
         if self._producer is not None:
-            with suppress(KafkaException):  # The fatal error that it may have died of.
+            with suppress(KafkaException), _unmasked():  # The fatal error that it may have died of.
                 self._producer.purge(blocking=False)
                 self._producer.poll(0)
             self._producer = None
@@ -324,7 +325,8 @@ class Transactions:
         deadline = monotonic() + self._patience
         while True:
             try:
-                call(min(self._patience, 3 * self._timeout_ms / 1000))
+                with _unmasked():
+                    call(min(self._patience, 3 * self._timeout_ms / 1000))
                 return
             except KafkaException as failure:
                 error: KafkaError = failure.args[0]
@@ -376,6 +378,23 @@ class Transactions:
             raise KafkaException(
                 KafkaError(error.args[0].code(), error.args[0].str(), retriable=True)
             ) from None
+
+
+@contextmanager
+def _unmasked() -> Iterator[None]:
+    """For calls that serve the client's callbacks.
+
+    After a fatal error the client can go on with the exception set, and Python makes a SystemError of that.
+    """
+    try:
+        yield
+    except SystemError as error:
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KafkaException):
+            raise cause from None
+        raise
 
 
 def _report(errors: list[KafkaError], error: KafkaError | None, _: Message) -> None:

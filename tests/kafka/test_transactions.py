@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from threading import Event
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -33,6 +34,27 @@ def test_a_second_holder_of_the_id_fences_the_first(kafka):
     assert lost.value.replaced
     assert second.commit() is None
     assert [message.value() for message in kafka.read(topic)] == [b"second"]
+
+
+@pytest.mark.parametrize("waits", ["for room", "beside the offsets"])
+def test_a_fence_that_is_met_while_waiting_for_the_brokers_is_told_as_one(kafka, waits):
+    topic = kafka.create(kafka.prefix, 4)
+    first, second = (writer(kafka, topic, "transaction.timeout.ms=120000") for _ in range(2))
+    write(first, topic, b"first")
+    for partition in range(4):
+        first.outlet.send(topic, partition, None, b"first", [], 0, partition)
+    assert first.make_room()
+    second.start()
+    for number in range(400):
+        first.outlet.send(topic, number % 4, None, b"late", [], 0, number)
+    if waits == "for room":
+        assert not first.make_room()
+    with closing(KafkaSettings.load(kafka.address, None, ()).consumer(kafka.prefix, {})) as consumer:
+        source = SimpleNamespace(consumer=consumer, offsets=[TopicPartition(topic, 0, 1)], rewind=Mock())
+        with pytest.raises(ProducerLost) as lost:
+            first.commit(source)
+    assert lost.value.replaced
+    assert kafka.read(topic) == []
 
 
 def test_the_last_records_travel_beside_the_offsets(kafka, monkeypatch):
