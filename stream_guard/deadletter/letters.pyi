@@ -34,6 +34,8 @@ class DeadLetter:
     def holding(self, key: bytes | None, value: bytes | None, headers: Sequence[Header]) -> DeadLetter:
         """The same dead letter with another record in it."""
 
+def by_cause(letters: list[DeadLetter]) -> list[tuple[Cause, int, list[int], int]]: ...
+
 class LetterReader:
     def __init__(self, passed_over: PassedOver, repeated: defaultdict[Stream, BitMap64]) -> None: ...
     def pending(

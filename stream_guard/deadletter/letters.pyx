@@ -65,6 +65,23 @@ cdef DeadLetter fill(
     return dead
 
 
+def by_cause(list letters not None):
+    """For each cause and dead-letter partition, the origin offsets and the earliest time of rejection."""
+    cdef dict offsets = {}, earliest = {}
+    cdef DeadLetter dead, last = None
+    cdef list run
+    cdef long long run_earliest = 0
+    for dead in letters:
+        if last is None or dead.cause is not last.cause or dead.letter_partition != last.letter_partition:
+            kind = dead.cause, dead.letter_partition
+            run, run_earliest = offsets.setdefault(kind, []), earliest.setdefault(kind, dead.rejected_at)
+        run.append(dead.offset)
+        if dead.rejected_at < run_earliest:
+            earliest[kind] = run_earliest = dead.rejected_at
+        last = dead
+    return [(*each, offsets[each], earliest[each]) for each in offsets]
+
+
 @cython.final
 cdef class LetterReader:
     cdef object passed_over, repeated

@@ -6,7 +6,7 @@ its oldest letter may have been settled, the span is read again.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -16,8 +16,8 @@ from pyroaring import BitMap64
 from stream_guard.contract import Contract
 from stream_guard.deadletter.filters import Filters
 from stream_guard.deadletter.ledger import Ledger, Stream
-from stream_guard.deadletter.letters import DeadLetter
-from stream_guard.deadletter.scan import Cause, Scan
+from stream_guard.deadletter.letters import DeadLetter, by_cause
+from stream_guard.deadletter.scan import Scan
 from stream_guard.kafka.reads import Extent, OpenTransaction, TopicReader, size
 from stream_guard.verdict import Reason
 
@@ -170,16 +170,11 @@ class Stock:
         return found
 
 
-def _sort_into(found: defaultdict[int, _Piles], letters: Iterable[DeadLetter]) -> None:
-    known: dict[tuple[Cause, int], _Pile] = {}
-    for dead in letters:
-        cause, partition, rejected_at = dead.cause, dead.letter_partition, dead.rejected_at
-        if (pile := known.get((cause, partition))) is None:
-            kind, new = (cause.stream, cause.letter.reason), _Pile(BitMap64(), rejected_at)
-            pile = known[cause, partition] = found[partition].setdefault(kind, new)
-        pile.offsets.add(dead.offset)
-        if rejected_at < pile.oldest:
-            pile.oldest = rejected_at
+def _sort_into(found: defaultdict[int, _Piles], letters: list[DeadLetter]) -> None:
+    for cause, partition, offsets, oldest in by_cause(letters):
+        pile = found[partition].setdefault((cause.stream, cause.letter.reason), _Pile(BitMap64(), oldest))
+        pile.offsets.update(offsets)
+        pile.oldest = min(pile.oldest, oldest)
 
 
 def _span_of(partition: int, offset: int) -> _Span:

@@ -92,3 +92,15 @@ def test_it_agrees_with_a_scan(tmp_path, monkeypatch, seed):
         assert kept.oldest(topics, owned) == oldest
         largest = max(largest, len(pending))
     assert largest > 20
+
+
+def test_the_oldest_is_found_among_letters_of_replicas_whose_clocks_differ(tmp_path):
+    topics, contract = Topics(), load_contract(shop_contract(tmp_path))
+    cause = cause_headers("orders", Fault(Reason.RULE_FAILED, None, "why"), "1", None, "id")
+    for offset, (raw, stamp) in enumerate([(0, 50), (0, 40), (2, 90), (0, 45), (2, 70), (2, 80)]):
+        headers = letter_block(f"orders.raw/{raw}/".encode(), offset, cause, 1)
+        topics.letters[0].append(Message(partition=0, offset=offset, headers=headers, timestamp=(1, stamp)))
+    kept = stock.Stock(contract, "id", lambda: None)
+    kept.read_on(topics, kept.unread(topics.held))
+    assert kept.oldest(topics, lambda stream: stream.partition == 0) == 40
+    assert kept.oldest(topics, lambda stream: stream.partition == 2) == 70
