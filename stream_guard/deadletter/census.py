@@ -6,12 +6,13 @@ letter. Nothing waits for it, and no failure of its own reaches the forwarding.
 
 from collections.abc import Iterable, Mapping
 from threading import Event, Thread
-from time import monotonic, process_time, thread_time
+from time import monotonic
 from typing import NamedTuple
 
 from stream_guard.contract import Contract
 from stream_guard.deadletter.count import Count, Sight
 from stream_guard.deadletter.ledger import PARTITION
+from stream_guard.deadletter.pace import Pace
 from stream_guard.errors import StreamGuardError
 from stream_guard.kafka.cluster import OFFSETS, Cluster, Denied, Description, Unreachable
 from stream_guard.kafka.reads import SMALL_FETCHES, TopicReader
@@ -20,8 +21,8 @@ from stream_guard.monitoring.pending import Pending
 
 _SECONDS_BETWEEN, _SECONDS_BETWEEN_FOR_EACH, _MOST_SECONDS_BETWEEN = 2.0, 0.05, 10.0
 _CLOSE_SECONDS = 2.0
-_SHARE_IN_A_BACKLOG = 0.015
-_THRIFTY_SECONDS, _NAP_SECONDS = 2.5, 0.05
+_TAKEOVER_SECONDS = 2.5
+"""Whether new partitions bring a backlog shows only after this long."""
 
 
 class Share(NamedTuple):
@@ -36,19 +37,18 @@ class _Stopped(Exception):
 
 
 class Census:
-    """It counts while it is entered. The loop calls `follow` and `pending`, which never block."""
+    """It counts while it is entered. The loop calls `follow` and `pending`, and keeps `pace` informed."""
 
     def __init__(self, settings: KafkaSettings, cluster: Cluster, admin_api: bool) -> None:
         self._settings = settings
         self._cluster = cluster
         self._admin_api = admin_api
         self._shares: Mapping[str, Share] = {}
-        self._thrifty_until = 0.0
         self._counts: dict[str, Count] = {}
         self._reader: TopicReader | None = None
         self._renewal = settings.renewal()
-        self._rested_at = 0.0
         self._changed, self._closing = Event(), Event()
+        self.pace = Pace(self._closing)
         self._thread = Thread(target=self._run, name="census", daemon=True)
 
     def __enter__(self) -> None:
@@ -59,14 +59,11 @@ class Census:
         self._changed.set()
         self._thread.join(_CLOSE_SECONDS)
 
-    def follow(self, shares: Iterable[Share], backlog: bool) -> None:
-        """While there is a `backlog` of raw records, counting leaves nearly all the CPU to forwarding."""
+    def follow(self, shares: Iterable[Share]) -> None:
         before = {name: share.partitions for name, share in self._shares.items()}
         self._shares = {share.contract.name: share for share in shares}
-        changed = any(share.partitions != before.get(name) for name, share in self._shares.items())
-        if backlog or changed:  # Whether new partitions bring a backlog shows only in a moment.
-            self._thrifty_until = monotonic() + _THRIFTY_SECONDS
-        if changed:
+        if any(share.partitions != before.get(name) for name, share in self._shares.items()):
+            self.pace.expect_backlog(_TAKEOVER_SECONDS)
             self._changed.set()
 
     def pending(self, share: Share) -> Pending | None:
@@ -116,7 +113,7 @@ class Census:
                 count.fail(error)
                 self._close_reader()  # It may still be assigned, and hand its errors to the next read.
         if not more:
-            self._rested_at = thread_time()
+            self.pace.rested()
         return more
 
     def _look(self, counts: list[Count]) -> dict[Count, Sight]:
@@ -151,14 +148,9 @@ class Census:
         return sights
 
     def _rest(self) -> None:
-        """For as long as the batch took; in a backlog, until the process has done far more of other work."""
-        spent = thread_time() - self._rested_at
-        repaid = process_time() + spent * (1 / _SHARE_IN_A_BACKLOG - 1)
-        while not self._closing.wait(spent) and monotonic() < self._thrifty_until and process_time() < repaid:
-            spent = _NAP_SECONDS
+        self.pace.rest()
         if self._closing.is_set():
             raise _Stopped
-        self._rested_at = thread_time()
 
     def _open_reader(self) -> TopicReader:
         if self._renewal.due():

@@ -116,7 +116,9 @@ class Sidecar:
             for post in [post for post in posts if post.wants_turn(now)]:
                 post.turn()
                 failure = failure or post.failure
-            shared.busy = max(1, sum(post.lane.behind for post in posts))
+            behind = sum(post.lane.behind for post in posts)
+            shared.busy = max(1, behind)
+            self._census.pace.backlog = behind > 0 or any(post.lane.appetite.sated for post in posts)
             if deadline == inf and (failure or self._stop_asked):
                 deadline = monotonic() + shared.options.shutdown_timeout
                 for post in posts:
@@ -135,9 +137,7 @@ class Sidecar:
             for post in posts
             if post.monitor.contract.mode != "watch"
         }
-        self._census.follow(
-            shares.values(), any(post.lane.behind or post.lane.appetite.sated for post in posts)
-        )
+        self._census.follow(shares.values())
         for post, share in shares.items():
             post.monitor.set_pending(self._census.pending(share))
         self._monitoring.beat()
