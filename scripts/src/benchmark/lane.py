@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, Producer, TopicPartition
@@ -24,6 +24,8 @@ class Round:
     compiling_micros: float
     """A JVM goes on compiling for dozens of rounds, and by fits. A service that runs for days does not."""
     records_per_second: float
+    counting_micros: float = 0
+    """The part of `cpu_micros` that a guard spent after its last commit, on counting its dead letters."""
 
 
 class Lane:
@@ -94,6 +96,17 @@ class Lane:
         cpu, seconds = self.process.cpu_seconds() - cpu, time.monotonic() - began
         compiling = self.process.compiling_seconds() - compiling
         return Round((cpu - compiling) * 1e6 / count, compiling * 1e6 / count, count / seconds)
+
+    def run_counted_round(self, count: int) -> Round:
+        """For a guard. The round lasts until it has counted its dead letters."""
+        before, dead = self.sent, self.load.owed["dead_letter"]
+        forwarded, cpu = self.run_round(count), self.process.cpu_seconds()
+        if not any(dead):
+            return forwarded
+        letters = sum(len(range(index, self.sent, len(dead))) for index, value in enumerate(dead) if value)
+        self.process.await_metric("dead_letters_pending", letters, every=1)  # Its scrapes count as well.
+        counting = (self.process.cpu_seconds() - cpu) * 1e6 / (self.sent - before)
+        return replace(forwarded, cpu_micros=forwarded.cpu_micros + counting, counting_micros=counting)
 
     def hold_back(self, count: int) -> None:
         """The records go in one transaction, so on `release` the contestant meets them all, as a backlog."""

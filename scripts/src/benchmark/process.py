@@ -66,11 +66,11 @@ class Process:
         samples = (sample for family in families for sample in family.samples)
         return sum(sample.value for sample in samples if sample.name == f"stream_guard_{name}")
 
-    def await_metric(self, name: str, value: float) -> None:
+    def await_metric(self, name: str, value: float, every: float = 0.2) -> None:
         began = time.monotonic()
         while self.metric(name) != value:
             self.require_alive(began)
-            time.sleep(0.2)
+            time.sleep(every)
 
     def cpu_seconds(self) -> float:
         """By the kernel's clock for the process. /proc counts only hundredths of a second."""

@@ -153,7 +153,9 @@ def _load_targets(name: str, load: dict[str, Any]) -> Iterator[Target]:
     if "twin" in cpu:
         yield "Percent between two guards that are the same", abs(cpu["twin"].middle - 1) * 100, "at most", 5
     if "other" in cpu:
-        yield f"{title}: CPU / the other checkout's", cpu["other"].inverse, "at most", 1
+        # Its rounds do not wait for a count of dead letters, which an older one does not keep.
+        forwarding = Estimate(*found["other"]["times_ours_without_counting"]).inverse
+        yield f"{title}: CPU / the other checkout's", forwarding, "at most", 1
     for mode in sorted({"observe", "watch"} & cpu.keys()):
         yield f"{title}: CPU with `mode: {mode}` / `enforce`", cpu[mode], "at most", 1.1
     if "view" in cpu:
@@ -193,10 +195,17 @@ def _load_rows(load: dict[str, Any]) -> Iterator[list[str]]:
         spread = str(Estimate(*each["times_ours"])) if compared else ""
         if compared and each["compiling_us"]:
             spread += f"; {each['times_ours_with_compiling'][1]:.2f} with compiling"
+        if compared and load["contestants"]["stream-guard"]["counting_us"]:
+            spread += f"; {Estimate(*each['times_ours_without_counting'])} without our count"
+        cost = f"{each['cpu_us']:,.1f}"
+        if each["compiling_us"]:
+            cost += f" (+{each['compiling_us']:,.1f} compiling)"
+        if each["counting_us"]:
+            cost += f" (of which counting {each['counting_us']:,.1f})"
         yield [
             title,
             NAMES[name],
-            f"{each['cpu_us']:,.1f}" + (f" (+{jit:,.1f} compiling)" if (jit := each["compiling_us"]) else ""),
+            cost,
             spread,
             f"{each['records_per_second']:,}",
             str(each["peak_mb"]),

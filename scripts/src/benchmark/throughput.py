@@ -25,6 +25,11 @@ class Contestant:
     warm_ups: int = 1
     adapt: Callable[[Load], Load] = lambda load: load
     """To a contract, or an outcome, of its own."""
+    counts_letters: bool = False
+
+    def run_round(self, lane: Lane, records: int) -> Round:
+        count = max(8, int(records * lane.load.share * self.share))
+        return lane.run_counted_round(count) if self.counts_letters else lane.run_round(count)
 
 
 def _only(*names: str) -> Callable[[Load], bool]:
@@ -44,7 +49,7 @@ CONTESTANTS = (
     Contestant("drift", contestants.guard_with_drift, _only("original")),
     Contestant("cast", contestants.guard, _only("reader"), adapt=needing_a_cast),
     Contestant("avro", contestants.guard, _only("json", "protobuf"), adapt=lambda _: plain_avro()),
-    Contestant("stream-guard", contestants.guard),
+    Contestant("stream-guard", contestants.guard, counts_letters=True),
     Contestant("streams", contestants.kafka_streams, warm_ups=7),
     Contestant(
         "streams-letters", partial(contestants.kafka_streams, letters=True), _only("rejected"), warm_ups=7
@@ -82,18 +87,17 @@ def measure(
 def _run_heat(
     brokers: str, load: Load, folder: Path, records: int, rounds: int, entrants: list[Contestant]
 ) -> dict[str, Heat]:
-    sizes = {each.name: max(8, int(records * load.share * each.share)) for each in entrants}
     with ExitStack() as stack:
         lanes = {each.name: stack.enter_context(Lane(brokers, each.adapt(load))) for each in entrants}
         for each in entrants:
             lanes[each.name].process.start(each.command(lanes[each.name], Path(mkdtemp(dir=folder))))
             for _ in range(each.warm_ups):
-                lanes[each.name].run_round(sizes[each.name])
+                each.run_round(lanes[each.name], records)
         timings: dict[str, list[Round]] = {name: [] for name in lanes}
         for number in range(rounds):
             # Back and forth, so that no contestant always follows the same one.
-            for name in reversed(lanes) if number % 2 else lanes:
-                timings[name].append(lanes[name].run_round(sizes[name]))
+            for each in reversed(entrants) if number % 2 else entrants:
+                timings[each.name].append(each.run_round(lanes[each.name], records))
         results = {name: Heat(timings[name], lane.process.peak_bytes()) for name, lane in lanes.items()}
         for lane in lanes.values():
             lane.verify()
@@ -106,6 +110,7 @@ def _summary(heats: list[Heat], ours: list[Heat] | None) -> dict[str, Any]:
     measures: dict[str, Callable[[Round], float]] = {
         "times_ours": lambda each: each.cpu_micros,
         "times_ours_with_compiling": lambda each: each.cpu_micros + each.compiling_micros,
+        "times_ours_without_counting": lambda each: each.cpu_micros - each.counting_micros,
     }
     ratios = {name: _ratios(heats, ours, cost) for name, cost in measures.items()} if ours else {}
     return ratios | {
@@ -113,6 +118,7 @@ def _summary(heats: list[Heat], ours: list[Heat] | None) -> dict[str, Any]:
         "cpu_us_min": round(min(costs), 2),
         "cpu_us_max": round(max(costs), 2),
         "compiling_us": round(statistics.median(each.compiling_micros for each in rounds), 2),
+        "counting_us": round(statistics.median(each.counting_micros for each in rounds), 2),
         "records_per_second": round(statistics.median(each.records_per_second for each in rounds)),
         "peak_mb": round(statistics.median(heat.peak_bytes for heat in heats) / 1e6),
     }
