@@ -53,7 +53,7 @@ cdef struct Span:
     size_t size
 
 
-cdef inline Span span(bytes data) except *:
+cdef inline Span span(bytes data) noexcept:
     return Span(NULL, 0) if data is None else Span(data, len(data))
 
 

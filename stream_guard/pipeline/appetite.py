@@ -14,7 +14,7 @@ FLEET = 40
 """From so many contracts on, what an idle one costs counts for more than how soon it answers."""
 
 _LARGEST_FETCH = 2**20
-_MOST_BYTES, _LEAST_BYTES = 8 * 2**20, 64 * 2**10
+_MOST_BYTES, _LEAST_BYTES = 12 * 2**20, 64 * 2**10
 _MOST_RECORDS, _FIRST_RECORDS = 10_000, 8
 _QUEUED = 0.6
 """Of a helping, at which the client stops fetching. Its last fetch takes it further."""

@@ -168,15 +168,14 @@ class Session:
         order = lane.releases.holds if lane.releases else None
         dispatcher = Dispatcher(lane.layout.destinations, transactions.outlet, order=order)
         judge, raw_id = self._guard.judge, lane.layout.raw_id
-        while messages := intake.peek(
-            min(lane.pauses.stride, lane.appetite.records, capacity - tally.records)
-        ):
+        while intake.unwritten and tally.records < capacity:
             if transactions.full:
                 began = monotonic()
                 if not (self._wait_in_place() or (yield from self._call(transactions.make_room))):
                     return
                 deadline += monotonic() - began
                 continue
+            messages = intake.peek(min(lane.pauses.stride, lane.appetite.records, capacity - tally.records))
             verdicts: list[Verdict] = []
             try:
                 dispatcher.forward(

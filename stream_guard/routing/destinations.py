@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from stream_guard.contract import Contract
 
@@ -14,7 +15,7 @@ class Destinations:
     partitions: Mapping[str, int] = field(default_factory=dict)
     """By topic. Empty until the cluster has been asked."""
 
-    @property
+    @cached_property
     def mirrors(self) -> dict[str | None, str]:
         """The topics that get valid records: the clean one under None, then each view's under its name."""
         views: dict[str | None, str] = {view.name: view.topic for view in self.contract.views if view.topic}
@@ -22,5 +23,5 @@ class Destinations:
 
     def lacking(self, partition: int, consumer: str | None = None) -> list[str]:
         """The topics that need this partition and do not have it, for every record or for one view's."""
-        needed = self.contract.mirrors if consumer is None else [self.mirrors[consumer]]
+        needed = self.mirrors.values() if consumer is None else [self.mirrors[consumer]]
         return [topic for topic in needed if partition >= self.partitions.get(topic, partition + 1)]
