@@ -14,9 +14,10 @@ from libc.stdint cimport int64_t, uint8_t
 
 from stream_guard.formats.avro.wire cimport (
     CUT_SHORT, NOT_PLAIN, PLAIN_INT, PLAIN_LONG, PLAIN_TEXT, WHOLE, Input, Output, Plain, Varint, cut, input_of,
-    is_utf8, is_uuid, plain_end, put, put_again, put_varint, reserve, significant_length, take, take_varint,
+    is_uuid, plain_end, put, put_again, put_varint, reserve, significant_length, take, take_varint,
 )
 from stream_guard.formats.draft cimport Draft, Repaired
+from stream_guard.formats.utf8 cimport is_utf8
 
 from stream_guard import verdict
 from stream_guard.formats.avro import problems

@@ -8,7 +8,6 @@ size, and do not say where a message is broken.
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MIN, UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -16,7 +15,11 @@ from stream_guard.formats.protobuf._wire cimport (
     BAD_TAG, BAD_VARINT, CUT_SHORT, GROUP, GROUP_END, LENGTH, OK, TOO_DEEP,
     Cursor, Integer, Status, Token, as_integer, cursor_over, integer_of, read_number, read_token,
 )
+from stream_guard.formats.utf8 cimport is_utf8
 
+from google.protobuf.message import DecodeError
+
+from stream_guard.formats.protobuf.indexes import Unframed
 from stream_guard.formats.protobuf.links import MISSING
 from stream_guard.formats.protobuf.model import MAX_NUMBER
 from stream_guard.formats.protobuf.well_known import Problem
@@ -117,7 +120,7 @@ cdef class Plan:
         step.absence, step.absence_only_warns = absence, only_warns
         self.required.append(step)
 
-    def check(self, data, Py_ssize_t start):
+    cpdef Scan check(self, data, Py_ssize_t start):
         cdef Scan scan = Scan.__new__(Scan)
         scan.warnings = ()
         fault = scan.message(self, cursor_over(data, start), NULL, 1)
@@ -330,16 +333,9 @@ cdef inline object check_number(Step step, uint64_t raw):
 
 
 cdef inline object check_bytes(Step step, Cursor body):
-    cdef Py_ssize_t index, size = body.end - body.at
-    cdef uint8_t seen_bits = 0
-    if step.is_text:
-        for index in range(size):
-            seen_bits |= body.at[index]
-        if seen_bits >= 0x80:
-            try:
-                PyUnicode_DecodeUTF8(<const char*>body.at, size, NULL)
-            except UnicodeDecodeError:
-                return NOT_UTF8
+    cdef Py_ssize_t size = body.end - body.at
+    if step.is_text and not is_utf8(body.at, size):
+        return NOT_UTF8
     return None if step.inspect is None else step.inspect(body.at[:size])
 
 
@@ -364,3 +360,6 @@ cdef str path_of(Place* place):
         steps.append(<str>place.label)
         place = place.parent
     return "$" + "".join(reversed(steps))
+
+
+include "judging.pxi"

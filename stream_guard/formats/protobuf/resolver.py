@@ -4,11 +4,10 @@ from functools import cached_property
 
 from stream_guard.formats.base import Options, Reading
 from stream_guard.formats.draft import Draft
-from stream_guard.formats.protobuf._scan import Plan
+from stream_guard.formats.protobuf._scan import MessagePair, Plan, Runner, judge
 from stream_guard.formats.protobuf._values import Decoder, split_fields
 from stream_guard.formats.protobuf.encoding import encode_draft
 from stream_guard.formats.protobuf.indexes import Unframed
-from stream_guard.formats.protobuf.judging import MessagePair, Runner, judge
 from stream_guard.formats.protobuf.model import Message
 from stream_guard.formats.protobuf.plans import Planner, decoder
 from stream_guard.formats.protobuf.schema import ProtoSchema

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 from stream_guard.errors import ContractError
 from stream_guard.formats.base import Source
+from stream_guard.formats.protobuf._scan import judge
 from stream_guard.formats.protobuf.compiler import compile_files
 from stream_guard.formats.protobuf.encoding import encode_sample
 from stream_guard.formats.protobuf.imports import gather
 from stream_guard.formats.protobuf.indexes import Indexes, Unframed
-from stream_guard.formats.protobuf.judging import judge
 from stream_guard.formats.protobuf.model import Field, Message, Types, reachable
 from stream_guard.formats.protobuf.plans import Planner, decoder
 from stream_guard.formats.protobuf.shapes import shape_of

@@ -1,35 +1,25 @@
-# cython: auto_pickle=False
-"""What is done for each message, around the scan of its bytes."""
+# What is done for each message, around the scan of its bytes.
 
-cimport cython
-
-from google.protobuf.message import DecodeError
-
-from stream_guard import verdict
-from stream_guard.formats.protobuf.indexes import Unframed
-
-cdef object Fault = verdict.Fault
-cdef object TOO_DEEP = Fault(
-    verdict.Reason.LIMIT_EXCEEDED, "$", "a message that repeats a single field is nested over 100 deep"
-)
+_MERGED_TOO_DEEP = Fault(Reason.LIMIT_EXCEEDED, "$", "a message that repeats a single field is nested over 100 deep")
 
 
-cpdef judge(plan, writer, data, start):
-    scan = plan.check(data, start)
+cpdef judge(Plan plan, writer, data, Py_ssize_t start):
+    cdef Scan scan = plan.check(data, start)
     if scan.needs_merging and scan.complete:
         try:
             data, start = writer.python_class.FromString(data[start:]).SerializePartialToString(), 0
         except DecodeError:
-            return TOO_DEEP
+            return _MERGED_TOO_DEEP
         scan = plan.check(data, start)
     return scan.fault or (scan, data, start)
 
 
 cdef class MessagePair:
-    cdef readonly object written, read, plan, prefix, decoder
+    cdef readonly object written, read, prefix, decoder
+    cdef readonly Plan plan
     cdef object name
 
-    def __init__(self, written, read, plan, prefix, decoder):
+    def __init__(self, written, read, Plan plan not None, prefix, decoder):
         self.written, self.read, self.name = written, read, read.name
         self.plan, self.prefix, self.decoder = plan, prefix, decoder
 
@@ -45,6 +35,7 @@ cdef class Runner:
 
     def run(self, data, Py_ssize_t start, /):
         cdef MessagePair event = None
+        cdef Scan scan
         cdef bint is_sample = False
         cdef Py_ssize_t end = start + self.usual_length
         if type(data) is bytes:
@@ -56,7 +47,7 @@ cdef class Runner:
             event, end = found
             is_sample = type(data) is Unframed
         judged = judge(event.plan, event.written, data, end)
-        if type(judged) is Fault:
+        if type(judged) is not tuple:
             return judged
         scan, fields, end = <tuple>judged
         record = None if event.decoder is None else event.decoder.decode(fields, end)
