@@ -119,6 +119,18 @@ def test_broken_bytes_give_the_first_fault(body, expected):
     assert EVERYTHING.decode(body, 0, Framing.NONE)[1].reason == expected.split()[0]
 
 
+def test_a_string_passes_exactly_if_it_is_utf8():
+    chance, schema, passed = random.Random(1), order("string a = 1;"), 0
+    for _ in range(400):
+        content = bytearray("".join(chance.choices("aaaaaaaaé€\U0010ffff", k=chance.randint(1, 30))).encode())
+        content[chance.randrange(len(content))] = chance.randrange(256)
+        is_text = content.decode(errors="ignore").encode() == content
+        expected = None if is_text else "MALFORMED_PAYLOAD $.a"
+        assert refusal(schema, schema, block(1, bytes(content))) == expected
+        passed += is_text
+    assert 50 < passed < 350
+
+
 def test_a_field_that_the_reader_skips_is_still_judged_under_the_writer():
     assert refusal(EVERYTHING, order(""), block(4, block(1, b"\xff"))) == "MALFORMED_PAYLOAD $.items[0].sku"
 
