@@ -8,7 +8,6 @@ import pytest
 
 from tests.pipeline.orders import V1, contract, good, origins
 from tests.support.contracts import confluent, write_contract
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 WAVE, GOOD_EVERY, WAVES = 40_000, 1000, 3
@@ -40,15 +39,15 @@ def series(guard):
     [noise, *(pytest.param(each, marks=pytest.mark.long) for each in (unknown_id, new_names))],
     ids=lambda flood: flood.__name__,
 )
-def test_a_flood_costs_no_more_as_it_goes_on(kafka, tmp_path, flood):
+def test_a_flood_costs_no_more_as_it_goes_on(kafka, tmp_path, flood, fake):
     topics, random, began = kafka.topics(), Random(1), time.monotonic()
     if flood is new_names:
         keys = {"format": "json", "reader": "s.json", "topics": topics}
         file, fine = write_contract(tmp_path, {"s.json": SCHEMA}, **keys), b"{}"
     else:
         file, fine = contract(tmp_path, topics), good()
-    with FakeRegistry() as registry, Sidecar(file, kafka, "--registry-url", registry.url) as guard:
-        registry.add(f"{topics['raw']}-value", V1, schema_id=1)
+    with Sidecar(file, kafka, "--registry-url", fake.url) as guard:
+        fake.add(f"{topics['raw']}-value", V1, schema_id=1)
         guard.await_ready()
         process, memory = psutil.Process(guard.process.pid), []
         for wave in range(1, WAVES + 1):
@@ -62,6 +61,6 @@ def test_a_flood_costs_no_more_as_it_goes_on(kafka, tmp_path, flood):
         assert series(guard) < 200
         assert len(guard.output.splitlines()) < 30 + seconds
         # Single look-ups until the allowance is spent, then at most five listings of two requests a second.
-        assert len(registry.requests) < 50 + 11 * seconds
+        assert len(fake.requests) < 50 + 11 * seconds
         assert guard.metric("records_total", outcome="rejected") == WAVES * (WAVE - WAVE // GOOD_EVERY)
     assert origins(kafka, topics["clean"]) == [(0, offset) for offset in range(0, WAVES * WAVE, GOOD_EVERY)]

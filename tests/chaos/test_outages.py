@@ -7,7 +7,6 @@ from confluent_kafka import TopicPartition
 
 from tests.pipeline.orders import V1, V2, await_caught_up, committed, contract, good, origins
 from tests.support.contracts import avro_message
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 IMPATIENT = ("-Xsession.timeout.ms=2000", "-Xheartbeat.interval.ms=200", "-Xmax.poll.interval.ms=3000")
@@ -19,39 +18,37 @@ def expire(kafka, topic, before):
         deletion.result()
 
 
-def test_a_cold_start_waits_for_the_registry_past_the_poll_interval(kafka, tmp_path):
+def test_a_cold_start_waits_for_the_registry_past_the_poll_interval(kafka, tmp_path, fake):
     topics = kafka.topics()
-    with FakeRegistry() as registry:
-        kafka.produce(topics["raw"], [good(schema_id=registry.add(f"{topics['raw']}-value", V1))] * 100)
-        registry.fault = "down"
-        file = contract(tmp_path, topics)
-        with Sidecar(file, kafka, "--registry-url", registry.url, *IMPATIENT) as guard:
-            guard.until(lambda: guard.events("paused"))
-            time.sleep(4)
-            assert guard.get("/healthz")[0] == 200
-            assert (committed(kafka), guard.metric("records_total")) == ({}, 0)
-            registry.fault = None
-            await_caught_up(guard, kafka, topics["raw"])
+    kafka.produce(topics["raw"], [good(schema_id=fake.add(f"{topics['raw']}-value", V1))] * 100)
+    fake.fault = "down"
+    file = contract(tmp_path, topics)
+    with Sidecar(file, kafka, "--registry-url", fake.url, *IMPATIENT) as guard:
+        guard.until(lambda: guard.events("paused"))
+        time.sleep(4)
+        assert guard.get("/healthz")[0] == 200
+        assert (committed(kafka), guard.metric("records_total")) == ({}, 0)
+        fake.fault = None
+        await_caught_up(guard, kafka, topics["raw"])
     assert origins(kafka, topics["clean"]) == [(0, offset) for offset in range(100)]
     assert kafka.read(topics["dead_letter"]) == []
 
 
-def test_records_that_expire_while_their_partition_is_paused_are_not_skipped(kafka, tmp_path):
+def test_records_that_expire_while_their_partition_is_paused_are_not_skipped(kafka, tmp_path, fake):
     topics = kafka.topics()
-    with FakeRegistry() as registry:
-        old, new = (registry.add(f"{topics['raw']}-value", schema) for schema in (V1, V2))
-        known, unseen = good(schema_id=old), avro_message(new, V2, {"number": 1, "blob": b"", "note": ""})
-        with Sidecar(contract(tmp_path, topics), kafka, "--registry-url", registry.url) as guard:
-            kafka.produce(topics["raw"], [known] * 2)
-            guard.await_records(2)
-            registry.fault = "500"
-            kafka.produce(topics["raw"], [unseen])
-            guard.until(lambda: guard.events("paused"))
-            kafka.produce(topics["raw"], [known] * 10)
-            expire(kafka, topics["raw"], before=8)
-            registry.fault = None
-            assert guard.wait() == 3
-            assert "retention has deleted records" in guard.output
+    old, new = (fake.add(f"{topics['raw']}-value", schema) for schema in (V1, V2))
+    known, unseen = good(schema_id=old), avro_message(new, V2, {"number": 1, "blob": b"", "note": ""})
+    with Sidecar(contract(tmp_path, topics), kafka, "--registry-url", fake.url) as guard:
+        kafka.produce(topics["raw"], [known] * 2)
+        guard.await_records(2)
+        fake.fault = "500"
+        kafka.produce(topics["raw"], [unseen])
+        guard.until(lambda: guard.events("paused"))
+        kafka.produce(topics["raw"], [known] * 10)
+        expire(kafka, topics["raw"], before=8)
+        fake.fault = None
+        assert guard.wait() == 3
+        assert "retention has deleted records" in guard.output
     arrived = origins(kafka, topics["clean"])
     assert arrived == [(0, offset) for offset in range(len(arrived))]
     assert committed(kafka).get(0, 0) == len(arrived) <= 3

@@ -12,7 +12,6 @@ from stream_guard.verdict import Fault, Reason
 from tests.deadletter.incident import CAST, V1, V2, Incident, bad, copy_of, counts, good, header, paused
 from tests.support.contracts import avro_message, avro_record, read_avro
 from tests.support.dispatch import letter_block
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 
@@ -286,26 +285,25 @@ def test_views(kafka, tmp_path):
     assert incident.json("audit", status=1)["views"]["wide"]["missing"] == [f"{incident.raw}/0/1"]
 
 
-def test_registry_trouble_loses_nothing(kafka, tmp_path):
+def test_registry_trouble_loses_nothing(kafka, tmp_path, fake):
     incident = Incident(kafka, tmp_path)
     late = avro_record(id="string", amount="long", note="string")
-    with FakeRegistry() as registry:
-        registry.add(f"{incident.raw}-value", V1)
-        flags = ("--registry-url", registry.url)
-        old = int(time.time() * 1000) - 60_000
-        message = avro_message(2, late, {"id": "a", "amount": 1, "note": "secret"})
-        incident.guard([{"value": message, "timestamp": old}], *flags)
-        assert incident.json("dlq summary")["groups"][0]["reason"] == "UNKNOWN_SCHEMA"
-        registry.add(f"{incident.raw}-value", late)
-        assert incident.json("dlq summary", *flags)["groups"][0]["writer"] == f"{incident.raw}-value v2"
-        assert incident.json("dlq show", *flags)["value"]["note"] == "<string>"
+    fake.add(f"{incident.raw}-value", V1)
+    flags = ("--registry-url", fake.url)
+    old = int(time.time() * 1000) - 60_000
+    message = avro_message(2, late, {"id": "a", "amount": 1, "note": "secret"})
+    incident.guard([{"value": message, "timestamp": old}], *flags)
+    assert incident.json("dlq summary")["groups"][0]["reason"] == "UNKNOWN_SCHEMA"
+    fake.add(f"{incident.raw}-value", late)
+    assert incident.json("dlq summary", *flags)["groups"][0]["writer"] == f"{incident.raw}-value v2"
+    assert incident.json("dlq show", *flags)["value"]["note"] == "<string>"
 
-        registry.fault = "401"
-        assert "run it again" in incident.run("dlq replay", *flags, status=3).err
-        assert incident.json("dlq summary", *flags)["pending"] == 1
-        assert incident.json("dlq show", *flags)["value"] == f"<{len(message)} bytes>"
-        registry.fault = None
-        assert incident.replay(*flags) == (1, 0, 0, 0)
+    fake.fault = "401"
+    assert "run it again" in incident.run("dlq replay", *flags, status=3).err
+    assert incident.json("dlq summary", *flags)["pending"] == 1
+    assert incident.json("dlq show", *flags)["value"] == f"<{len(message)} bytes>"
+    fake.fault = None
+    assert incident.replay(*flags) == (1, 0, 0, 0)
     incident.assert_each_once(1)
 
 

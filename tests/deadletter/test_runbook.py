@@ -11,7 +11,6 @@ from ruamel.yaml import YAML
 from tests.deadletter.incident import command, header
 from tests.support.broker import ROOT
 from tests.support.contracts import EXAMPLES, avro_message, read_avro
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 
@@ -27,7 +26,7 @@ def orders(schema, bad_schema):
             )
 
 
-def test_the_runbook_ends_in_a_passing_audit(kafka, tmp_path, monkeypatch):
+def test_the_runbook_ends_in_a_passing_audit(kafka, tmp_path, monkeypatch, fake):
     folder = shutil.copytree(EXAMPLES / "orders", tmp_path / "contracts/orders")
     contract, topics = folder / "contract.yaml", kafka.topics()
     yaml, own_topics = YAML(typ="safe"), partial(re.sub, r"orders\.(raw|clean|dlq)", rf"{kafka.prefix}.\1")
@@ -36,27 +35,26 @@ def test_the_runbook_ends_in_a_passing_audit(kafka, tmp_path, monkeypatch):
     next(field for field in bad_schema["fields"] if field["name"] == "amount_cents")["type"] = "string"
     page = (ROOT / "docs/runbook-bad-version.md").read_text()
 
-    with FakeRegistry() as registry:
-        for version in (first, schema, bad_schema):
-            registry.add(f"{topics['raw']}-value", version)
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setenv("STREAM_GUARD_BOOTSTRAP_SERVERS", kafka.address)
-        monkeypatch.setenv("STREAM_GUARD_REGISTRY_URL", registry.url)
-        monkeypatch.setenv("STREAM_GUARD_GROUP", f"{kafka.prefix}.{{contract}}")
-        kafka.produce(topics["raw"], orders(schema, bad_schema))
-        with Sidecar(contract, kafka) as guard:
-            guard.await_records(100)
+    for version in (first, schema, bad_schema):
+        fake.add(f"{topics['raw']}-value", version)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STREAM_GUARD_BOOTSTRAP_SERVERS", kafka.address)
+    monkeypatch.setenv("STREAM_GUARD_REGISTRY_URL", fake.url)
+    monkeypatch.setenv("STREAM_GUARD_GROUP", f"{kafka.prefix}.{{contract}}")
+    kafka.produce(topics["raw"], orders(schema, bad_schema))
+    with Sidecar(contract, kafka) as guard:
+        guard.await_records(100)
 
-        outputs = []
-        for language, block in re.findall(r"```(sh|yaml)\n(.*?)```", page, re.DOTALL):
-            if language == "yaml":
-                changed = yaml.load(contract) | yaml.load(own_topics(block))
-                contract.write_text(json.dumps(changed))
-                continue
-            for line in block.splitlines():
-                result = command(*shlex.split(line, comments=True)[1:])
-                assert (result.status, result.err) == (int(line.endswith("# exits 1")), ""), (line, result)
-                outputs.append(result.out)
+    outputs = []
+    for language, block in re.findall(r"```(sh|yaml)\n(.*?)```", page, re.DOTALL):
+        if language == "yaml":
+            changed = yaml.load(contract) | yaml.load(own_topics(block))
+            contract.write_text(json.dumps(changed))
+            continue
+        for line in block.splitlines():
+            result = command(*shlex.split(line, comments=True)[1:])
+            assert (result.status, result.err) == (int(line.endswith("# exits 1")), ""), (line, result)
+            outputs.append(result.out)
 
     assert re.search(r"40 +TYPE_MISMATCH +\$\.amount_cents +3 ", outputs[0])
     assert "Passed" in outputs[-2]

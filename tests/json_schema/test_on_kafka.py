@@ -8,7 +8,6 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from tests.json_schema.schemas import INTEGER, ORDER, STRING, obj
 from tests.support.contracts import cli, write_contract
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 
@@ -17,7 +16,7 @@ def faults(kafka, topic):
     return [(each["stream-guard.reason"].decode(), each["stream-guard.path"].decode()) for each in headers]
 
 
-def test_confluents_serializer_in_and_deserializer_out_with_a_repair_and_a_replay(tmp_path, kafka):
+def test_confluents_serializer_in_and_deserializer_out_with_a_repair_and_a_replay(tmp_path, kafka, fake):
     topics = kafka.topics()
     reader = {"title": "Order", **ORDER}
     with_source = {"title": "Order", **obj("order_id", order_id=STRING, amount_cents=INTEGER, source=STRING)}
@@ -35,30 +34,29 @@ def test_confluents_serializer_in_and_deserializer_out_with_a_repair_and_a_repla
         (with_text, {"order_id": "o-2", "amount_cents": "800"}),
         (with_source, {"order_id": "o-3"}),
     ]
-    with FakeRegistry() as registry:
-        client = SchemaRegistryClient({"url": registry.url})
-        context = SerializationContext(topics["raw"], MessageField.VALUE)
-        messages = [JSONSerializer(json.dumps(schema), client)(record, context) for schema, record in written]
-        kafka.produce(topics["raw"], messages)
-        registry.add(f"{topics['clean']}-value", reader, "JSON")
-        with Sidecar(contract, kafka, "--registry-url", registry.url) as sidecar:
-            sidecar.await_records(3)
-        assert faults(kafka, topics["dead_letter"]) == [
-            ("TYPE_MISMATCH", "$.amount_cents"),
-            ("MISSING_FIELD", "$.amount_cents"),
-        ]
+    client = SchemaRegistryClient({"url": fake.url})
+    context = SerializationContext(topics["raw"], MessageField.VALUE)
+    messages = [JSONSerializer(json.dumps(schema), client)(record, context) for schema, record in written]
+    kafka.produce(topics["raw"], messages)
+    fake.add(f"{topics['clean']}-value", reader, "JSON")
+    with Sidecar(contract, kafka, "--registry-url", fake.url) as sidecar:
+        sidecar.await_records(3)
+    assert faults(kafka, topics["dead_letter"]) == [
+        ("TYPE_MISMATCH", "$.amount_cents"),
+        ("MISSING_FIELD", "$.amount_cents"),
+    ]
 
-        write_contract(tmp_path, repairs=[{"field": "amount_cents", "cast": True}], **keys)
-        connection = ["--bootstrap-servers", kafka.address, "--registry-url", registry.url]
-        report = json.loads(cli("dlq", "replay", contract, "--json", *connection).stdout)
-        assert (report["replayed"], report["still_rejected"]) == (1, 1)
+    write_contract(tmp_path, repairs=[{"field": "amount_cents", "cast": True}], **keys)
+    connection = ["--bootstrap-servers", kafka.address, "--registry-url", fake.url]
+    report = json.loads(cli("dlq", "replay", contract, "--json", *connection).stdout)
+    assert (report["replayed"], report["still_rejected"]) == (1, 1)
 
-        read = JSONDeserializer(None, schema_registry_client=client)
-        context = SerializationContext(topics["clean"], MessageField.VALUE)
-        assert [read(message.value(), context) for message in kafka.read(topics["clean"])] == [
-            written[0][1],
-            {"order_id": "o-2", "amount_cents": 800},
-        ]
+    read = JSONDeserializer(None, schema_registry_client=client)
+    context = SerializationContext(topics["clean"], MessageField.VALUE)
+    assert [read(message.value(), context) for message in kafka.read(topics["clean"])] == [
+        written[0][1],
+        {"order_id": "o-2", "amount_cents": 800},
+    ]
 
 
 def test_csv_messages_with_a_repair_and_a_replay(tmp_path, kafka):

@@ -14,7 +14,6 @@ from tests.monitoring.traffic import DRIFT, PARTITIONS, WRITERS, records, series
 from tests.support.broker import ROOT
 from tests.support.contracts import cli, confluent
 from tests.support.programs import require
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 DASHBOARD = json.loads((ROOT / "helm/stream-guard/files/dashboard.json").read_text())
@@ -46,7 +45,7 @@ def mixed(order, record, random):
     )
 
 
-def test_every_dashboard_query_returns_data(tmp_path, kafka):
+def test_every_dashboard_query_returns_data(tmp_path, kafka, fake):
     topics = kafka.topics(PARTITIONS)
     view = {"name": "legacy", "reader": "v2.avsc", "topic": kafka.create(f"{kafka.prefix}.view", PARTITIONS)}
     contract = shop_contract(
@@ -60,36 +59,35 @@ def test_every_dashboard_query_returns_data(tmp_path, kafka):
     )
     profile(kafka, contract, topics["raw"])
     random, unknown_ids = Random(1), count(1000)
-    with FakeRegistry() as registry:
-        for number, schema in WRITERS.items():
-            assert registry.add(f"{topics['raw']}-value", schema) == number
-        registry.add(f"{topics['clean']}-value", WRITERS[1])
-        registry.add(f"{view['topic']}-value", WRITERS[2])
-        with (
-            Sidecar(contract, kafka, "--registry-url", registry.url) as guard,
-            prometheus(tmp_path, guard.url.removeprefix("http://")) as ask,
-        ):
+    for number, schema in WRITERS.items():
+        assert fake.add(f"{topics['raw']}-value", schema) == number
+    fake.add(f"{topics['clean']}-value", WRITERS[1])
+    fake.add(f"{view['topic']}-value", WRITERS[2])
+    with (
+        Sidecar(contract, kafka, "--registry-url", fake.url) as guard,
+        prometheus(tmp_path, guard.url.removeprefix("http://")) as ask,
+    ):
 
-            def answer(query):
-                found = ask("query", query=Template(query).substitute(VARIABLES))["result"]
-                return [each for each in found if each["value"][1] != "NaN"]
+        def answer(query):
+            found = ask("query", query=Template(query).substitute(VARIABLES))["result"]
+            return [each for each in found if each["value"][1] != "NaN"]
 
-            def all_answer():
-                # Old enough to be refused at once, and a new id each time to keep the registry in use.
-                stranger = {"value": confluent(next(unknown_ids), b"MARKER"), "timestamp": 1}
-                kafka.produce(topics["raw"], [*records(random, 50, mixed), stranger])
-                return all(map(answer, QUERIES))
+        def all_answer():
+            # Old enough to be refused at once, and a new id each time to keep the registry in use.
+            stranger = {"value": confluent(next(unknown_ids), b"MARKER"), "timestamp": 1}
+            kafka.produce(topics["raw"], [*records(random, 50, mixed), stranger])
+            return all(map(answer, QUERIES))
 
-            try:
-                guard.until(all_answer)
-            finally:
-                assert [query for query in QUERIES if not answer(query)] == []
-            # A query that joins two metrics with `or` would answer even if one were misspelt.
-            for name in set(re.findall(r"stream_guard_\w+", json.dumps(DASHBOARD))):
-                assert answer(name), name
-            metrics, page = guard.get("/metrics")[1], guard.get("/")[1]
-            assert "MISSING_FIELD" in page
-            assert "MARKER" not in metrics + page + guard.output
+        try:
+            guard.until(all_answer)
+        finally:
+            assert [query for query in QUERIES if not answer(query)] == []
+        # A query that joins two metrics with `or` would answer even if one were misspelt.
+        for name in set(re.findall(r"stream_guard_\w+", json.dumps(DASHBOARD))):
+            assert answer(name), name
+        metrics, page = guard.get("/metrics")[1], guard.get("/")[1]
+        assert "MISSING_FIELD" in page
+        assert "MARKER" not in metrics + page + guard.output
     check = subprocess.run(
         [require("promtool"), "check", "metrics"], input=metrics, text=True, capture_output=True
     )

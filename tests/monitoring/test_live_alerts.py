@@ -10,7 +10,6 @@ from tests.order.test_truncates import Table
 from tests.pipeline import orders
 from tests.support.broker import Broker
 from tests.support.contracts import cli
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 POSITIVE = [{"name": "positive", "expr": "record.amount_cents > 0"}]
@@ -80,16 +79,15 @@ def test_a_stale_topic_alerts_until_its_truncate_is_discarded(tmp_path, kafka):
         await_alerts()
 
 
-def test_an_unreadable_schema_has_an_alert_of_its_own(tmp_path, kafka):
+def test_an_unreadable_schema_has_an_alert_of_its_own(tmp_path, kafka, fake):
     topics, sealed = kafka.topics(), {"domainRules": [{"name": "seal", "type": "ENCRYPT"}]}
     contract = orders.contract(
         tmp_path, topics, owner="shop", rules=[{"name": "a", "expr": "size(record.blob) < 9"}]
     )
     with (
-        FakeRegistry() as registry,
-        Sidecar(contract, kafka, "--registry-url", registry.url) as guard,
+        Sidecar(contract, kafka, "--registry-url", fake.url) as guard,
         alerting(tmp_path, guard) as await_alerts,
     ):
-        writer = registry.add(f"{topics['raw']}-value", orders.V1, ruleSet=sealed)
+        writer = fake.add(f"{topics['raw']}-value", orders.V1, ruleSet=sealed)
         kafka.produce(topics["raw"], [orders.good(schema_id=writer)])
         await_alerts(("UnreadableSchema", "orders", "shop"), ("NoProgress", "orders", "shop"))

@@ -14,7 +14,6 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from tests.pipeline.orders import V1, V2, await_caught_up, bad, contract, good, origin, origins, ours
 from tests.pipeline.wire import produce_verbatim
 from tests.support.contracts import avro_message, avro_record, confluent, read_avro, write_contract
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 FORGED = [
@@ -100,20 +99,18 @@ def test_what_only_other_clients_can_write(kafka, tmp_path, monkeypatch, public_
     ]
 
 
-def test_confluents_serializer_in_and_its_deserializer_out(kafka, tmp_path):
+def test_confluents_serializer_in_and_its_deserializer_out(kafka, tmp_path, fake):
     topics = kafka.topics()
-    with FakeRegistry() as registry, SchemaRegistryClient({"url": registry.url}) as client:
-        registry.add(f"{topics['clean']}-value", V2)
+    with SchemaRegistryClient({"url": fake.url}) as client:
+        fake.add(f"{topics['clean']}-value", V2)
         serialize = AvroSerializer(client, json.dumps(V1))
         context = SerializationContext(topics["raw"], MessageField.VALUE)
         values = [serialize({"number": number, "blob": b"x"}, context) for number in range(3)]
-        id_header = ("__value_schema_id", b"\x01" + registry.guid(int.from_bytes(values[2][1:5])).bytes)
+        id_header = ("__value_schema_id", b"\x01" + fake.guid(int.from_bytes(values[2][1:5])).bytes)
         kafka.produce(
             topics["raw"], [*values[:2], {"value": values[2][5:], "headers": [id_header, ("a", b"b")]}]
         )
-        with Sidecar(
-            contract(tmp_path, topics, output="reader"), kafka, "--registry-url", registry.url
-        ) as guard:
+        with Sidecar(contract(tmp_path, topics, output="reader"), kafka, "--registry-url", fake.url) as guard:
             guard.await_records(3, outcome="converted")
 
         deserialize, clean = AvroDeserializer(client), kafka.read(topics["clean"])

@@ -20,7 +20,6 @@ from stream_guard.verdict import Outcome
 from tests.pipeline.orders import bad, config, contract, good, ours
 from tests.support.contracts import cli
 from tests.support.kafka import eventually
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 
@@ -87,10 +86,9 @@ def test_contracts_cannot_share_a_group(kafka, tmp_path):
     assert status == 2 and "put {contract} into --group" in output
 
 
-def test_a_reader_that_is_not_registered_is_a_usage_error(kafka, tmp_path):
-    with FakeRegistry() as registry:
-        file = contract(tmp_path, kafka.topics(), output="reader")
-        status, output = refusal(file, kafka, "--registry-url", registry.url)
+def test_a_reader_that_is_not_registered_is_a_usage_error(kafka, tmp_path, fake):
+    file = contract(tmp_path, kafka.topics(), output="reader")
+    status, output = refusal(file, kafka, "--registry-url", fake.url)
     assert status == 2 and "stream-guard register" in output
 
 

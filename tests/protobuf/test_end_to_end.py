@@ -8,7 +8,6 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from tests.protobuf.protos import parse, text
 from tests.support.contracts import cli, write_contract
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 AT = "google.protobuf.Timestamp at = 3;"
@@ -23,7 +22,7 @@ def python_class(proto, index=0):
     return parse(proto).types.top_level[index].python_class
 
 
-def test_guarding_then_repair_and_replay(tmp_path, kafka):
+def test_guarding_then_repair_and_replay(tmp_path, kafka, fake):
     topics = kafka.topics()
     keys = {"format": "protobuf", "topics": topics, "reader": "reader.proto", "output": "reader"}
     contract = write_contract(tmp_path, {"reader.proto": READER}, **keys)
@@ -32,11 +31,11 @@ def test_guarding_then_repair_and_replay(tmp_path, kafka):
         python_class(ORDER_SECOND, 0)(n=1),
         python_class(AMOUNT_AS_TEXT)(id="o-2", amount="800"),
     ]
-    with FakeRegistry() as registry, SchemaRegistryClient({"url": registry.url}) as client:
-        assert cli("register", contract, "--registry-url", registry.url).returncode == 0
+    with SchemaRegistryClient({"url": fake.url}) as client:
+        assert cli("register", contract, "--registry-url", fake.url).returncode == 0
         raw = SerializationContext(topics["raw"], MessageField.VALUE)
         kafka.produce(topics["raw"], [ProtobufSerializer(type(each), client)(each, raw) for each in records])
-        with Sidecar(contract, kafka, "--registry-url", registry.url) as guard:
+        with Sidecar(contract, kafka, "--registry-url", fake.url) as guard:
             guard.await_records(3)
         letters = [dict(letter.headers()) for letter in kafka.read(topics["dead_letter"])]
         assert [(each["stream-guard.reason"], each["stream-guard.path"]) for each in letters] == [
@@ -45,7 +44,7 @@ def test_guarding_then_repair_and_replay(tmp_path, kafka):
         ]
 
         write_contract(tmp_path, repairs=[{"field": "amount", "cast": True}], **keys)
-        connection = ["--bootstrap-servers", kafka.address, "--registry-url", registry.url]
+        connection = ["--bootstrap-servers", kafka.address, "--registry-url", fake.url]
         replay = json.loads(cli("dlq", "replay", contract, *connection, "--json").stdout)
         assert (replay["replayed"], replay["still_rejected"]) == (1, 1)
 

@@ -12,7 +12,6 @@ from stream_guard.guard import Guard
 from stream_guard.verdict import Fault
 from tests.protobuf.protos import block, number, parse, run, text
 from tests.support.contracts import write_contract
-from tests.support.registry import FakeRegistry
 
 EVENTS = (
     "message Scanned { string id = 1; } message Weighed { int32 grams = 1; } message Lost { int32 day = 1; }"
@@ -41,15 +40,15 @@ def test_a_message_after_a_map_is_found_in_either_counting(proto, entries_counte
         assert judged_as(resolver.run(nested(position) + body, 0)) == name
 
 
-def test_pythons_serializer_counts_the_hidden_entry(tmp_path):
+def test_pythons_serializer_counts_the_hidden_entry(tmp_path, fake):
     scanned = parse(WITH_MAP, "Scanned").events[0].python_class
     reader = {"file": "reader.proto", "message": "Scanned"}
     contract = write_contract(tmp_path, {"reader.proto": WITH_MAP}, format="protobuf", reader=reader)
-    with FakeRegistry() as registry, SchemaRegistryClient({"url": registry.url}) as client:
+    with SchemaRegistryClient({"url": fake.url}) as client:
         raw = SerializationContext("orders.raw", MessageField.VALUE)
         message = ProtobufSerializer(scanned, client)(scanned(id="p-1"), raw)
         assert message[5:] == nested(1) + BODIES["Scanned"]
-        assert Guard.from_file(contract, registry_url=registry.url).check(message).outcome == "accepted"
+        assert Guard.from_file(contract, registry_url=fake.url).check(message).outcome == "accepted"
 
 
 def test_the_bytes_settle_an_index_with_two_meanings():

@@ -10,7 +10,6 @@ import pytest
 from tests.support.contracts import cli, confluent, write_contract
 from tests.support.java import java_command
 from tests.support.proto_text import as_descriptor
-from tests.support.registry import FakeRegistry
 from tests.support.sidecar import Sidecar
 
 PRODUCERS = """syntax = "proto3"; package depot; import "google/protobuf/timestamp.proto";
@@ -43,7 +42,7 @@ def java():
         yield ask
 
 
-def test_maps_and_nested_messages_from_java_and_back(tmp_path, kafka, java):
+def test_maps_and_nested_messages_from_java_and_back(tmp_path, kafka, java, fake):
     compiled = as_descriptor(PRODUCERS, {})
     printed = java(descriptor=compiled)["text"]
     assert "option map_entry = true;" in printed
@@ -65,20 +64,15 @@ def test_maps_and_nested_messages_from_java_and_back(tmp_path, kafka, java):
         ("Parcel", PARCEL | {"id": ""}),
         ("Parcel.Scanned", SCAN | {"counts": {"in": 2**40}}),
     ]
-    with FakeRegistry() as registry:
-        assert cli("register", contract, "--registry-url", registry.url).returncode == 0
-        # A serializer registers what it prints, and a build tool the file itself. Their indexes differ.
-        for text in (printed, PRODUCERS):
-            writer = registry.add(f"{topics['raw']}-value", text, "PROTOBUF")
-            answers = [
-                java(text=text, compiled=compiled, message=name, record=each) for name, each in records
-            ]
-            kafka.produce(
-                topics["raw"], [confluent(writer, base64.b64decode(each["body"])) for each in answers]
-            )
-        with Sidecar(contract, kafka, "--registry-url", registry.url) as guard:
-            guard.await_records(8)
-        texts = {each.id: each.content["schema"] for each in registry.versions}
+    assert cli("register", contract, "--registry-url", fake.url).returncode == 0
+    # A serializer registers what it prints, and a build tool the file itself. Their indexes differ.
+    for text in (printed, PRODUCERS):
+        writer = fake.add(f"{topics['raw']}-value", text, "PROTOBUF")
+        answers = [java(text=text, compiled=compiled, message=name, record=each) for name, each in records]
+        kafka.produce(topics["raw"], [confluent(writer, base64.b64decode(each["body"])) for each in answers])
+    with Sidecar(contract, kafka, "--registry-url", fake.url) as guard:
+        guard.await_records(8)
+    texts = {each.id: each.content["schema"] for each in fake.versions}
 
     def read_by_java(topic):
         values = [message.value() for message in kafka.read(topic)]

@@ -15,7 +15,6 @@ from stream_guard.framing import Framing
 from stream_guard.shape import Kind
 from tests.protobuf.protos import block, guard_for, number, order, parse, refusal, run, text
 from tests.support.contracts import cli, confluent
-from tests.support.registry import FakeRegistry
 
 P2, P3 = "package shop;", 'syntax = "proto3"; package shop;'
 MONEY = f"{P3} message Money {{ int64 cents = 1; }}"
@@ -303,22 +302,21 @@ SUBJECTS = {
 
 
 @pytest.mark.parametrize("kind", SUBJECTS)
-def test_such_a_schema_is_the_reader_that_init_writes(tmp_path, kind):
+def test_such_a_schema_is_the_reader_that_init_writes(tmp_path, kind, fake):
     held, references = SUBJECTS[kind]
-    with FakeRegistry() as registry:
-        for name, proto in references.items():
-            registry.add(name, proto, "PROTOBUF")
-        writer = registry.add("orders-value", held, "PROTOBUF", [(name, name, 1) for name in references])
-        message = base64.b64encode(confluent(writer, b"\x00" + block(1, b"o-1"))).decode()
-        (tmp_path / "messages.jsonl").write_text(json.dumps({"value": message}))
-        for command in (
-            ["init", "--subject", "orders-value", "--dir", "made"],
-            ["check", "made"],
-            ["register", "made"],
-            ["validate", "made", "--messages", "messages.jsonl"],
-        ):
-            result = cli(*command, "--registry-url", registry.url, cwd=tmp_path)
-            assert result.returncode == 0, result.stdout + result.stderr
-        assert "1 accepted" in result.stdout
-        (clean,) = registry.under("orders.clean-value")
-        assert clean.id == writer
+    for name, proto in references.items():
+        fake.add(name, proto, "PROTOBUF")
+    writer = fake.add("orders-value", held, "PROTOBUF", [(name, name, 1) for name in references])
+    message = base64.b64encode(confluent(writer, b"\x00" + block(1, b"o-1"))).decode()
+    (tmp_path / "messages.jsonl").write_text(json.dumps({"value": message}))
+    for command in (
+        ["init", "--subject", "orders-value", "--dir", "made"],
+        ["check", "made"],
+        ["register", "made"],
+        ["validate", "made", "--messages", "messages.jsonl"],
+    ):
+        result = cli(*command, "--registry-url", fake.url, cwd=tmp_path)
+        assert result.returncode == 0, result.stdout + result.stderr
+    assert "1 accepted" in result.stdout
+    (clean,) = fake.under("orders.clean-value")
+    assert clean.id == writer

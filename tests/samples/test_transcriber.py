@@ -24,7 +24,6 @@ from tests.avro import support as avro
 from tests.avro.test_properties import generators
 from tests.protobuf import protos
 from tests.support.contracts import EXAMPLES, avro_message, avro_record, confluent, write_contract
-from tests.support.registry import FakeRegistry
 
 FROZEN = Path(__file__).parents[1] / "deadletter/fixtures/decoded-v1.jsonl"
 V1, V2 = avro_record(id="string", amount="long"), avro_record(id="string", amount="string")
@@ -119,12 +118,11 @@ def test_an_id_in_a_header_follows_the_schema(tmp_path):
     )
 
 
-def test_writers_come_from_the_registry(tmp_path):
-    with FakeRegistry() as registry:
-        registry.add("other-value", avro_record(x="int"))
-        good, bad = (registry.add("orders.raw-value", each) for each in (V1, V2))
-        guard = guard_of(tmp_path, registry.url)
-        assert edited(guard, confluent(bad, TEXT_AMOUNT), b'"8,00"', b"800").value == confluent(good, LONG)
+def test_writers_come_from_the_registry(tmp_path, fake):
+    fake.add("other-value", avro_record(x="int"))
+    good, bad = (fake.add("orders.raw-value", each) for each in (V1, V2))
+    guard = guard_of(tmp_path, fake.url)
+    assert edited(guard, confluent(bad, TEXT_AMOUNT), b'"8,00"', b"800").value == confluent(good, LONG)
 
 
 @pytest.mark.parametrize(

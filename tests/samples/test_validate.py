@@ -12,7 +12,6 @@ from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.samples.export import ExportedMessage, export_line
 from tests.samples.orders import POSITIVE, V1, container, contract
 from tests.support.contracts import EXAMPLES, avro_message, avro_record, cli, write_contract
-from tests.support.registry import FakeRegistry
 
 GOOD = {"order_id": "a", "amount_cents": 800}
 
@@ -142,22 +141,20 @@ def test_an_export_is_judged_with_its_framing_and_keys(tmp_path):
     assert "pass --messages" in cli("validate", file, "-", input=export).stderr
 
 
-def test_a_registry_that_is_down_rejects_nothing(tmp_path):
+def test_a_registry_that_is_down_rejects_nothing(tmp_path, fake):
     export = export_line(ExportedMessage(order(1)))
-    with FakeRegistry() as registry:
-        registry.add("orders.raw-value", V1)
-        arguments = ["validate", contract(tmp_path), "--messages", "-", "--registry-url", registry.url]
-        assert cli(*arguments, input=export).returncode == 0
-        registry.fault = "401"
-        result = cli(*arguments, input=export)
+    fake.add("orders.raw-value", V1)
+    arguments = ["validate", contract(tmp_path), "--messages", "-", "--registry-url", fake.url]
+    assert cli(*arguments, input=export).returncode == 0
+    fake.fault = "401"
+    result = cli(*arguments, input=export)
     assert (result.returncode, result.stdout) == (3, "")
 
 
-def test_a_new_reader_can_be_tried_before_it_is_registered(tmp_path):
-    with FakeRegistry() as registry:
-        registry.add("orders.raw-value", V1)
-        arguments = [contract(tmp_path, output="reader"), "--messages", "-", "--registry-url", registry.url]
-        result = cli("validate", *arguments, "--json", input=export_line(ExportedMessage(order(1))))
+def test_a_new_reader_can_be_tried_before_it_is_registered(tmp_path, fake):
+    fake.add("orders.raw-value", V1)
+    arguments = [contract(tmp_path, output="reader"), "--messages", "-", "--registry-url", fake.url]
+    result = cli("validate", *arguments, "--json", input=export_line(ExportedMessage(order(1))))
     assert documents(result, "outcome") == [("converted",)]
 
 
