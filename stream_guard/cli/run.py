@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-import threading
 from dataclasses import replace
 from typing import Annotated, NoReturn
 
@@ -20,7 +19,7 @@ from stream_guard.errors import StreamGuardError, UsageError
 from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.lineage.openlineage import reporting
 from stream_guard.monitoring import LogLevel, LogStyle, Monitoring, configure_logs, serve
-from stream_guard.pipeline.loop import ShutdownOverdue, Sidecar
+from stream_guard.pipeline.loop import Sidecar
 from stream_guard.pipeline.options import Delivery, RunOptions
 from stream_guard.pipeline.reload import Reloader
 from stream_guard.registry.connect import connect, settings_from_environment
@@ -110,7 +109,6 @@ def command(
         registry = connect(
             replace(settings_from_environment(registry_url), on_call=monitoring.registry_called)
         )
-    earlier_threads = threading.enumerate()
     try:
         with reporting(openlineage_url, settings.servers) as reporter:
             sidecar = Sidecar(contracts, settings, options, monitoring, registry, reporter, reloader)
@@ -118,20 +116,16 @@ def command(
             with serve(monitoring, http_host, http_port):
                 _run(sidecar)
     except StreamGuardError as error:
-        if not (isinstance(error, ShutdownOverdue) or _has_new_threads(earlier_threads)):
-            raise
         complain(str(error))
         _exit_now(error.exit_code)
-    if _has_new_threads(earlier_threads):
-        _exit_now(0)
-
-
-def _has_new_threads(earlier: list[threading.Thread]) -> bool:
-    return any(thread not in earlier for thread in threading.enumerate())
+    _exit_now(0)
 
 
 def _exit_now(status: int) -> NoReturn:
-    """An orderly exit would wait for the same brokers again, or free OpenSSL under a call to them."""
+    """Kafka's clients have threads of their own, which may still be at work.
+
+    An orderly exit would wait for them, or take OpenSSL and the interpreter away from under them.
+    """
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

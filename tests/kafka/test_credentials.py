@@ -207,11 +207,17 @@ from tests.kafka.locked import unsigned_jwt
 generate, signer.DEFAULT_TOKEN_EXPIRY_SECONDS = signer.generate_auth_token, {TOKEN_SECONDS}
 signer.generate_auth_token = lambda region: (unsigned_jwt((ms := generate(region)[1]) / 1000), ms)
 """
+SLOW_EXIT = f"""
+import ctypes
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.sleep, ctypes.c_void_p({TOKEN_SECONDS}), None)
+"""
+"""The process lingers after the interpreter has ended, so a client that is left asks it for a token."""
 
 
-def test_a_running_guard_outlives_its_msk_tokens(broker, kafka, aws, tmp_path):
+def test_a_running_guard_outlives_its_msk_tokens_and_stops_without_a_crash(broker, kafka, aws, tmp_path):
     topics = kafka.topics()
-    (tmp_path / "sitecustomize.py").write_text(SHORT_LIVED_SIGNER)
+    (tmp_path / "sitecustomize.py").write_text(SHORT_LIVED_SIGNER + SLOW_EXIT)
     env = {"PYTHONPATH": f"{tmp_path}:{ROOT}", "AWS_REGION": "eu-west-1"}
     place = SimpleNamespace(address=broker.by_token, prefix=kafka.prefix)
     flags = ["-Xsasl.mechanism=AWS_MSK_IAM", f"-Xssl.ca.location={broker.ca_file}"]
