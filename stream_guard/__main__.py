@@ -1,3 +1,3 @@
-from stream_guard.cli.main import main
+from stream_guard.cli.main import program
 
-main()
+program()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from stream_guard.cli.memory import load_libraries_bare, tune_for_batches
-from stream_guard.cli.output import complain, write_line
+from stream_guard.cli.output import complain, exit_now, write_line
 from stream_guard.errors import StreamGuardError, UsageError
 
 COMMANDS = (
@@ -63,6 +63,18 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         else:
             app.command(name)(module.command)
     return app
+
+
+def program() -> None:
+    """The command as a process of its own. Another program calls `main`, which leaves the exit to it."""
+    try:
+        main()
+    except SystemExit as ending:
+        if sys.argv[1:2] == ["run"] and isinstance(ending.code, int):
+            # Kafka's clients have threads of their own, which may still be at work. An orderly
+            # exit would wait for them, or take OpenSSL and the interpreter away from under them.
+            exit_now(ending.code)
+        raise
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 from stream_guard.errors import StreamGuardError
 
@@ -43,6 +43,13 @@ def standard_output() -> Iterator[TextIO]:
         if isinstance(error, BrokenPipeError):
             sys.exit(128 + signal.SIGPIPE)
         raise StreamGuardError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def exit_now(status: int) -> NoReturn:
+    """End the process with all of its output, but without Python's or the C libraries' clean-up."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def write_line(text: str) -> None:

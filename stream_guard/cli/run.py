@@ -1,25 +1,23 @@
 """`stream-guard run`: the sidecar."""
 
 import gc
-import os
 import signal
-import sys
 from dataclasses import replace
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import structlog
 
 from stream_guard.cli import options as common
 from stream_guard.cli.connection_flags import connection_flags
 from stream_guard.cli.options import setting
-from stream_guard.cli.output import complain
+from stream_guard.cli.output import complain, exit_now
 from stream_guard.contract import parse_span
 from stream_guard.contract_file import load_contracts
 from stream_guard.errors import StreamGuardError, UsageError
 from stream_guard.kafka.settings import KafkaSettings
 from stream_guard.lineage.openlineage import reporting
 from stream_guard.monitoring import LogLevel, LogStyle, Monitoring, configure_logs, serve
-from stream_guard.pipeline.loop import Sidecar
+from stream_guard.pipeline.loop import ShutdownOverdue, Sidecar
 from stream_guard.pipeline.options import Delivery, RunOptions
 from stream_guard.pipeline.reload import Reloader
 from stream_guard.registry.connect import connect, settings_from_environment
@@ -115,20 +113,9 @@ def command(
             _obey_signals(sidecar, reload)
             with serve(monitoring, http_host, http_port):
                 _run(sidecar)
-    except StreamGuardError as error:
+    except ShutdownOverdue as error:
         complain(str(error))
-        _exit_now(error.exit_code)
-    _exit_now(0)
-
-
-def _exit_now(status: int) -> NoReturn:
-    """Kafka's clients have threads of their own, which may still be at work.
-
-    An orderly exit would wait for them, or take OpenSSL and the interpreter away from under them.
-    """
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(status)
+        exit_now(error.exit_code)  # An orderly exit would wait for the same brokers again.
 
 
 def _obey_signals(sidecar: Sidecar, reload: bool) -> None:

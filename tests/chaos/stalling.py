@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from stream_guard.cli.main import main
+from stream_guard.cli.main import program
 from stream_guard.kafka.transactions import Transactions
 from stream_guard.pipeline import intake
 
@@ -39,4 +39,4 @@ def poll_then_give_up(self, interleave, poll=intake.Intake.poll):
 Transactions.begin = stall_then_begin
 if how == "strand":
     intake.Intake.poll, intake._REJOIN_SECONDS = poll_then_give_up, 2
-main()
+program()

@@ -29,7 +29,7 @@ def run_forked(arguments, cwd=None, input=""):
 
 
 def _main(arguments, cwd, environment, files):
-    from stream_guard.cli.main import main
+    from stream_guard.cli.main import program
 
     os.chdir(cwd)
     os.environ.clear()
@@ -39,4 +39,4 @@ def _main(arguments, cwd, environment, files):
             os.dup2(opened.fileno(), number)
         setattr(sys, stream, os.fdopen(number, mode, 1, closefd=False))
     sys.argv = ["stream-guard", *arguments]
-    main()
+    program()

@@ -78,7 +78,7 @@ FLAWS = {
 }
 
 if __name__ == "__main__":
-    from stream_guard.cli.main import main
+    from stream_guard.cli.main import program
 
     FLAWS[sys.argv.pop(1)]()
-    main()
+    program()
