@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scripts.src.chaos.link import Link
+from scripts.src.kafka.ports import free_ports
 from tests.chaos.secured import self_signed
 from tests.support.broker import Broker, listeners
-from tests.support.ports import free_ports
 
 DELAY = 0.02
 """Seconds that the slow link adds to a round trip."""

@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from ruamel.yaml import YAML
 
+from scripts.src.kafka.ports import free_ports
 from tests.support.broker import ROOT
 from tests.support.kafka import eventually
-from tests.support.ports import free_ports
 from tests.support.programs import require
 
 CHART = ROOT / "helm/stream-guard"

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from scripts.src.kafka.ports import free_ports
 from tests.deploy.cluster import CHART, Namespace, helm, running_cluster, succeeded
-from tests.support.ports import free_ports
 
 
 @pytest.fixture(scope="session")

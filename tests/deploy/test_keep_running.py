@@ -6,9 +6,9 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
+from scripts.src.kafka.ports import free_ports
 from tests.deploy.cluster import CHART
 from tests.support.kafka import eventually
-from tests.support.ports import free_ports
 
 OBEDIENT = """
 import signal, sys, time

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from scripts.src.kafka.ports import free_ports
 from tests.support.broker import Broker, listeners
 from tests.support.certificates import Authority
-from tests.support.ports import free_ports
 
 
 class Relay(socketserver.ThreadingTCPServer):

@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 from ruamel.yaml import YAML
 
+from scripts.src.kafka.ports import free_ports
 from tests.monitoring.traffic import get
 from tests.support.broker import ROOT
 from tests.support.kafka import eventually
-from tests.support.ports import free_ports
 from tests.support.programs import require
 
 RULE_FILE = ROOT / "helm/stream-guard/files/alerts.yaml"

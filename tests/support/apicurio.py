@@ -13,9 +13,9 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from scripts.src.kafka.ports import free_ports
 from tests.support.java import QUICK_START, jars
 from tests.support.kafka import eventually
-from tests.support.ports import free_ports
 from tests.support.programs import require
 
 ON_APICURIO = pytest.mark.xdist_group("apicurio")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tests.support.ports import free_ports
+from scripts.src.kafka.ports import free_ports
 from tests.support.proto_text import as_descriptor, as_text
 
 PAGE = "<html><body><h1>nginx</h1></body></html>"

@@ -11,7 +11,7 @@ from scripts.src.benchmark.lane import Lane
 from scripts.src.benchmark.loads import Load
 from scripts.src.benchmark.throughput import Contestant
 from scripts.src.chaos.link import Link
-from scripts.src.kafka.quorum import free_ports
+from scripts.src.kafka.ports import free_ports
 from tests.support.broker import Broker, listeners
 
 _ROUND_TRIPS_MS = (2, 10, 40)

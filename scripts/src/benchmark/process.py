@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from scripts.src.kafka.quorum import free_ports
+from scripts.src.kafka.ports import free_ports
 
 PATIENCE = 300
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from scripts.src.cdc.postgres import DATABASE, USER
 from scripts.src.kafka.java import CannotStart
+from scripts.src.kafka.ports import free_ports
 from tests.support.java import java_command
-from tests.support.ports import free_ports
 
 FORMATS = ("avro", "connect_json", "json")
 _JSON = "org.apache.kafka.connect.json.JsonConverter"

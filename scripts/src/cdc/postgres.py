@@ -15,7 +15,7 @@ import psycopg
 
 from scripts.src.chaos.clock import Clock
 from scripts.src.kafka.java import CannotStart
-from tests.support.ports import free_ports
+from scripts.src.kafka.ports import free_ports
 
 USER = DATABASE = "postgres"
 _DEBIAN = Path("/usr/lib/postgresql")

@@ -8,7 +8,7 @@ from threading import Lock
 
 from scripts.src.chaos.clock import Clock
 from scripts.src.chaos.link import Link
-from scripts.src.kafka.quorum import free_ports
+from scripts.src.kafka.ports import free_ports
 from tests.support.broker import Broker, listeners
 
 SESSION_MS = TRANSACTION_MS = 3000

@@ -1,21 +1,17 @@
 """The nodes of one cluster: their settings, and starting them."""
 
 import os
-import random
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 from scripts.src.kafka.java import HERE, QUICK_START, CannotStart, java
 from scripts.src.kafka.node import Node
+from scripts.src.kafka.ports import free_ports
 
 HEAP = "512m"
-# Below the ports that the kernel hands out, so no other socket is given one while a node starts or is down.
-_UNASSIGNED = range(10_000, 32_768)
 _SETTINGS = """\
 process.roles=broker,controller
 node.id={node}
@@ -44,16 +40,6 @@ log.cleaner.backoff.ms=1000
 log.initial.task.delay.ms=0
 log.retention.check.interval.ms=86400000
 """
-
-
-def free_ports(count: int) -> list[int]:
-    """For servers that bind them later, or again after an outage."""
-    ports: set[int] = set()
-    while len(ports) < count:
-        port = random.SystemRandom().choice(_UNASSIGNED)
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            ports.add(port)
-    return list(ports)
 
 
 class Quorum:
