@@ -7,7 +7,7 @@ from contextlib import suppress
 # Below the ports that the kernel hands out, so no other socket is given one in the meantime.
 _UNASSIGNED = range(10_000, 32_768)
 # None comes twice, as it still looks free until its server has started.
-_untried = random.SystemRandom().sample(_UNASSIGNED, len(_UNASSIGNED))
+_untried = random.Random().sample(_UNASSIGNED, len(_UNASSIGNED))
 
 
 def free_ports(count: int) -> list[int]:
