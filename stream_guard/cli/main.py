@@ -66,7 +66,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def program() -> None:
-    """The command as a process of its own. Another program calls `main`, which leaves the exit to it."""
+    """The command as a process of its own. A program that goes on afterwards calls `main` instead."""
     try:
         main()
     except SystemExit as ending:

@@ -115,7 +115,8 @@ def command(
                 _run(sidecar)
     except ShutdownOverdue as error:
         complain(str(error))
-        exit_now(error.exit_code)  # An orderly exit would wait for the same brokers again.
+        # Even inside another program, whose orderly exit would wait for the same brokers again.
+        exit_now(error.exit_code)
 
 
 def _obey_signals(sidecar: Sidecar, reload: bool) -> None:
