@@ -28,7 +28,7 @@ class KeyIndex:
 
     def want(self, keys: Iterable[bytes]) -> None:
         """Announce keys that `latest` will be asked for. Nearly all others are never stored."""
-        self._wanted.update(hash(key) & _SIEVE_MASK for key in keys)
+        self._wanted.update([hash(key) & _SIEVE_MASK for key in keys])
 
     def add(self, found: Iterable[tuple[int, bytes, int]]) -> None:
         """Each is a place, a key and a position."""

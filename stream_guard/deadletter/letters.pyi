@@ -35,6 +35,8 @@ class DeadLetter:
         """The same dead letter with another record in it."""
 
 def by_cause(letters: list[DeadLetter]) -> list[tuple[Cause, int, list[int], int]]: ...
+def keys_of(letters: list[DeadLetter], streams: set[Stream], keyed: set[Stream]) -> tuple[list[bytes], int]:
+    """Their keys, and the least timestamp of those that have one. Adds their streams to the two sets."""
 
 class LetterReader:
     def __init__(self, passed_over: PassedOver, repeated: defaultdict[Stream, BitMap64]) -> None: ...

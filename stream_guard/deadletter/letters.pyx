@@ -2,6 +2,7 @@
 """Dead letters as they are read. An incident's differ only in offsets and timestamp, so the rest is parsed once."""
 
 cimport cython
+from libc.limits cimport LLONG_MAX
 from libc.string cimport memcmp
 
 from stream_guard.kafka.messages cimport Consumed, as_consumed
@@ -80,6 +81,22 @@ def by_cause(list letters not None):
             earliest[kind] = run_earliest = dead.rejected_at
         last = dead
     return [(*each, offsets[each], earliest[each]) for each in offsets]
+
+
+def keys_of(list letters not None, set streams not None, set keyed not None):
+    cdef list keys = []
+    cdef long long oldest = LLONG_MAX
+    cdef DeadLetter dead, last = None
+    for dead in letters:
+        if last is None or dead.cause is not last.cause or last.key is None:
+            streams.add(dead.cause.stream)
+            if dead.key is not None:
+                keyed.add(dead.cause.stream)
+        if dead.key is not None:
+            keys.append(dead.key)
+            oldest = min(oldest, dead.timestamp)
+        last = dead
+    return keys, oldest
 
 
 @cython.final

@@ -194,7 +194,7 @@ class Redelivery:
             if isinstance(self.settler, Settler):
                 self._pace(done.replayed)
             elif self.supersession:
-                self.supersession.pretend_committed()
+                self.supersession.gate.pretend_committed()
 
     def _prepare(self) -> None:
         if self.supersession:
@@ -206,7 +206,8 @@ class Redelivery:
         # The size can shrink between attempts, while a refused record is being looked for.
         part, ledger = self._passing[: self._batch_size()], self.settler.ledger
         order = BatchOrder(self.backlog, self.guard.truncates) if self.backlog else None
-        batch = ReplayBatch(self.destinations, self.settler.sink, self.supersession, order, self.edits)
+        gate = self.supersession.gate if self.supersession else None
+        batch = ReplayBatch(self.destinations, self.settler.sink, gate, order, self.edits)
         batch.write(part, ledger)
         self.settler.record(ledger.entries(batch.changes))
         if self.edits:

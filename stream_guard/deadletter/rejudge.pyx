@@ -29,9 +29,7 @@ TOO_LATE = Fault(
 @cython.final
 @cython.no_gc
 cdef class Passing:
-    cdef readonly DeadLetter dead
-    cdef readonly Judged judged
-    cdef readonly Py_ssize_t weight
+    """A dead letter that may be delivered."""
 
 
 cdef inline Py_ssize_t size_of(data) except -1:

@@ -67,11 +67,12 @@ def _gated(
                 skipping = site.contract.mirrors
         counting = [] if in_order or options.unattended else site.contract.mirrors
         if skipping or counting:
-            gate = stack.enter_context(closing(Supersession(site, work.side, skipping, counting)))
+            supersession = stack.enter_context(closing(Supersession(site, work.side, skipping, counting)))
             # Without the limit: if another process settles some meanwhile, it reaches further.
-            letters = Scan(site.contract, ledger, replace(options.filters, limit=None))
-            if gate.prepare(with_keys(letters.letters(work.reader, extent), work.side), ledger.first_raw_id):
-                work.supersession = gate
+            scan = Scan(site.contract, ledger, replace(options.filters, limit=None))
+            letters = with_keys(scan.letters(work.reader, extent), work.side)
+            if supersession.prepare(letters, ledger.first_raw_id):
+                work.supersession = supersession
         yield work, extent
 
 

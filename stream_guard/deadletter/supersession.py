@@ -3,24 +3,29 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from operator import attrgetter
 from typing import Any
 
+from stream_guard.deadletter.gate import KeyGate
 from stream_guard.deadletter.key_index import KeyIndex
-from stream_guard.deadletter.letters import DeadLetter
+from stream_guard.deadletter.ledger import Stream
+from stream_guard.deadletter.letters import DeadLetter, keys_of
 from stream_guard.deadletter.site import CLOCK_SLACK, Site
 from stream_guard.kafka.messages import read_headers
 from stream_guard.kafka.reads import TopicReader
-from stream_guard.routing.dispatcher import Original
 from stream_guard.routing.headers import parse_origin
 
 _BATCH = 200
 
 
 class Supersession:
-    """A replay's gate. It withholds an overtaken record from the `skipping` topics, and on the `counting`
-    ones only takes note of it. It follows the former, so only live records of the last moment go unnoticed.
+    """Tells a replay's `gate` what stands on the topics.
+
+    It reads the `counting` ones once, and follows the `skipping` ones, so that there only live records of the
+    last moment go unnoticed.
     """
+
+    gate: KeyGate
+    """Once it is prepared."""
 
     def __init__(
         self, site: Site, reader: TopicReader, skipping: Collection[str], counting: Collection[str] = ()
@@ -30,16 +35,10 @@ class Supersession:
         self._site = site
         self._reader = reader
         self._places = {topic: number << 32 for number, topic in enumerate(topics)}
-        self._mirrors = site.mirrors
-        self.overtaken: dict[str | None, bool] = {}
-        """For whom a record was withheld (True), or sent behind a newer one. Its user empties it."""
         self._oldest = 0
         self._index = KeyIndex()
         self._read_to: dict[tuple[str, int], int] = {}
         self._highest: defaultdict[int, int] = defaultdict(int)
-        self._uncommitted: defaultdict[int, dict[bytes, int]] = defaultdict(dict)
-        self._offered: tuple[int, bytes, int] | None = None
-        """The place, key and position of the record that was last asked about."""
         self._by_time = False
         """The offsets of a raw topic and of an earlier one of its name cannot be compared."""
 
@@ -47,34 +46,30 @@ class Supersession:
         """Index the keys of `letters`, which are all that will be asked about. False if they have none."""
         raw, raw_id = self._site.contract.topics.raw, self._site.facts.raw_id
         sources = {(raw, raw_id), (raw, first_raw_id)}
-        oldest, keyed, keyless, rest = 2**63, set(), set(), iter(letters)
+        oldest, rest = 2**63 - 1, iter(letters)
+        keyed, streams = set[Stream](), set[Stream]()
         while batch := list(islice(rest, _BATCH)):
-            with_key = [dead for dead in batch if dead.key is not None]
-            keyless |= {dead.cause.stream for dead in batch if dead.key is None}
-            keyed |= {cause.stream for cause in set(map(attrgetter("cause"), with_key))}
-            self._index.want(map(attrgetter("key"), with_key))
-            oldest = min(oldest, min(map(attrgetter("timestamp"), with_key), default=oldest))
+            keys, earliest = keys_of(batch, streams, keyed)
+            self._index.want(keys)
+            oldest = min(oldest, earliest)
         if not keyed:
             return False
-        sources |= {stream[:2] for stream in keyed | keyless}
-        counted = {self._mirrors.get(stream.consumer) for stream in keyed}
+        sources |= {stream[:2] for stream in streams}
+        counted = {self._site.mirrors.get(stream.consumer) for stream in keyed}
         self._oldest = oldest
         self._places = {
             topic: at for topic, at in self._places.items() if topic in {*self._skipping, *counted}
         }
-        self._by_time = len(sources) > 1 and raw_id is not None
+        self._start(by_time=len(sources) > 1 and raw_id is not None)
         self.catch_up()
         held = self._reader.extent(raw, unstable=True) if raw_id else {}
         if not self._by_time and any(0 < held[each].stop <= self._highest[each] for each in held):
-            self._by_time = True
-            self._index.clear()
-            self._read_to.clear()
+            self._start(by_time=True)
         return True
 
     def catch_up(self) -> None:
         """Call before each transaction. The last one's records are now on the topics, or were aborted."""
-        self._uncommitted.clear()
-        self.overtaken.clear()
+        self.gate.begin()
         for topic, place in self._places.items():
             if topic in self._skipping:
                 whole = self._reader.extent(topic, unstable=True)
@@ -91,30 +86,14 @@ class Supersession:
                 self._index.add(self._positions(place, messages))
             self._read_to |= {(topic, number): offsets.stop for number, offsets in extent.items()}
 
-    def withholds(self, consumer: str | None, original: Original) -> bool:
-        topic, key, self._offered = self._mirrors[consumer], original.key, None
-        if key is None or (place := self._places.get(topic)) is None:
-            return False
-        place += original.partition
-        position = self._position(original.offset, original.timestamp)
-        self._offered = place, key, position
-        if self._uncommitted[place].get(key, -1) <= position and self._index.latest(place, key) <= position:
-            return False
-        withheld = topic in self._skipping
-        self.overtaken[consumer] = withheld
-        return withheld
-
-    def sent(self) -> None:
-        if self._offered:
-            place, key, position = self._offered
-            self._uncommitted[place][key] = position
-
-    def pretend_committed(self) -> None:
-        """For a dry run, whose records will never come back from the topics."""
-        self._index.add((place, *each) for place, keys in self._uncommitted.items() for each in keys.items())
-
     def close(self) -> None:
         self._index.close()
+
+    def _start(self, by_time: bool) -> None:
+        self._by_time = by_time
+        self._index.clear()
+        self._read_to.clear()
+        self.gate = KeyGate(self._index, self._site.mirrors, self._places, self._skipping, by_time)
 
     def _positions(self, place: int, messages: list[Any]) -> Iterator[tuple[int, bytes, int]]:
         raw = self._site.contract.topics.raw
@@ -124,8 +103,4 @@ class Supersession:
             topic, partition, offset = found[0]
             if topic == raw or self._by_time:
                 self._highest[partition] = max(self._highest[partition], offset)
-                yield place + partition, key, self._position(offset, message.timestamp()[1])
-
-    def _position(self, offset: int, timestamp: int) -> int:
-        # Within one millisecond, the offset's low bits decide.
-        return min(max(timestamp, 0), 2**43 - 1) << 20 | offset % 2**20 if self._by_time else offset
+                yield place + partition, key, self.gate.position(offset, message.timestamp()[1])

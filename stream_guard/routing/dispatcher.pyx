@@ -52,15 +52,6 @@ def letter_block(bytes place not None, long long offset, tuple cause, long long 
 cdef class Original:
     """A message as it stands on the raw topic. `place` is its origin header up to the offset."""
 
-    cdef readonly object topic_id, key, value, headers
-    cdef readonly long long offset, timestamp
-    cdef readonly int partition
-    cdef readonly bytes place
-    cdef tuple source
-    """With the offset, it tells the message from all others."""
-    cdef public bint edited
-    """Whether its value or headers were mended by hand, and so are not those of the raw topic."""
-
     def __init__(self, bytes place not None, topic_id, partition, offset, key, value, headers, timestamp):
         self.place, self.topic_id, self.source = place, topic_id, (place, topic_id)
         self.partition, self.offset, self.timestamp = partition, offset, timestamp
