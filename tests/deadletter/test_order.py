@@ -72,3 +72,11 @@ def test_a_compacted_view_of_a_plain_topic(kafka, tmp_path):
     assert incident.replay() == (1, 0, 0, 0)
     assert (incident.offsets(), incident.offsets(view)) == ([1, 0], [1])
     assert incident.json("audit")["views"]["latest"]["superseded"] == 1
+
+
+def test_records_without_a_key_hide_no_neighbour_with_one(kafka, tmp_path):
+    history = [bad(0, key=None), bad(1, key=b"k"), bad(2, key=None), good(3, key=b"k"), good(4, key=None)]
+    incident = Incident(kafka, tmp_path).guard(history)
+    incident.fix()
+    assert incident.replay("--skip-superseded") == (2, 0, 1, 0)
+    assert incident.offsets() == [3, 4, 0, 2]
