@@ -18,6 +18,8 @@ _MOST_BYTES, _LEAST_BYTES = 12 * 2**20, 64 * 2**10
 _MOST_RECORDS, _FIRST_RECORDS = 10_000, 8
 _QUEUED = 0.6
 """Of a helping, at which the client stops fetching. Its last fetch takes it further."""
+_MOST_QUEUED = 4500
+"""Records. Of small ones, more only take memory; with fewer, the loop waits for fetches."""
 _RECORD_OVERHEAD = 500
 _PACKED_RECORD = 8
 """The fewest bytes that a record takes in a compressed batch, however large it is."""
@@ -60,7 +62,7 @@ class Appetite:
         ours = {
             "fetch.max.bytes": self._fetch,
             "queued.max.messages.kbytes": int(self.bytes * _QUEUED) // 1024,
-            "queued.min.messages": int(min(self.bytes // _RECORD_OVERHEAD, _MOST_RECORDS) * _QUEUED),
+            "queued.min.messages": _queued(self.bytes // _RECORD_OVERHEAD),
             # A fetch returns as soon as there is a record, so waiting longer only spares idle contracts.
             "fetch.wait.max.ms": min(max(10 * contracts, 100), 2000),
         }
@@ -80,7 +82,7 @@ class Appetite:
             return
         size = total_size(messages) // len(messages) + 1
         fitting = min(max(self.bytes // (size + _RECORD_OVERHEAD), 1), _MOST_RECORDS)
-        self.sated = len(messages) >= min(self.records, int(fitting * _QUEUED * 3 / 4))
+        self.sated = len(messages) >= min(self.records, _queued(fitting) * 3 // 4)
         self.records = fitting
         self._largest = max(self._largest, size)
         self._safe_fetch = min(
@@ -93,3 +95,7 @@ class Appetite:
         self._starved = (
             self._starved_since is not None and monotonic() - self._starved_since > _STARVED_SECONDS
         )
+
+
+def _queued(helping: int) -> int:
+    return min(int(helping * _QUEUED), _MOST_QUEUED)

@@ -19,7 +19,7 @@ from stream_guard.pipeline.position import Start, Starts, Unknowable
 from stream_guard.pipeline.shared import Shared
 from stream_guard.pipeline.watermarks import Watermarks
 
-_BITES = 16
+_BITES = 64
 """Of a helping. The client fetches more as soon as records are taken, and before they are freed."""
 _TURNS = 64
 """Of a helping, so that each is a small part of a batch."""
